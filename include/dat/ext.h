@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* What we offer beyond DAT 1.2. The rules at the top of <dat/dat.h> apply. */
+#ifndef _DAT_EXT_H
+#define _DAT_EXT_H
+
+#include <dat/dat.h>
+#include <dat/ext_adapter.h>
+#include <dat/ext_control.h>
+#include <dat/ext_io.h>
+
+/* Bits of dat_ia_attr.extensions. Without one: DAT_MODEL_NOT_SUPPORTED. */
+#define DAT_EXT_BIND_SG		BIT(0)	/* dat_rmr_bind_sg() */
+#define DAT_EXT_POST_SG		BIT(1)	/* dat_ep_post_*_sg() */
+#define DAT_EXT_INVALIDATE	BIT(2)	/* dat_ep_post_send_with_invalidate() */
+#define DAT_EXT_REJECT_DATA	BIT(3)	/* dat_cr_reject_with_data() */
+#define DAT_EXT_IMMEDIATE	BIT(4)	/* dat_ib_post_rdma_write_immed() */
+#define DAT_EXT_ATOMIC		BIT(5)	/* fetch and add, compare and swap */
+#define DAT_EXT_WATCH		BIT(6)	/* dat_registry_watch() */
+
+/* Whole return codes, to compare with ==. */
+#define DAT_ERR_ADAPTER_GONE	DAT_ERROR(DAT_ABORT, DAT_NO_SUBTYPE)
+#define DAT_ERR_NO_ADDRESS	DAT_ERROR(DAT_INVALID_ADDRESS, DAT_NO_SUBTYPE)
+#define DAT_ERR_LINK_DOWN \
+	DAT_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE)
+
+/**
+ * dat_errno() - turn a return code into an errno
+ * @ret: the code
+ *
+ * Context: Any context.
+ * Return: zero for DAT_SUCCESS, otherwise the nearest negative errno.
+ */
+int dat_errno(u32 ret);
+
+/**
+ * dat_return_name() - name a return code in one string, for a log line
+ * @ret: the code
+ *
+ * Context: Any context.
+ * Return: the name of its subtype if it has one, else that of its type, or
+ * "unknown".
+ */
+const char *dat_return_name(u32 ret);
+
+/**
+ * dat_event_name() - name an event number
+ * @number: the number
+ *
+ * Context: Any context.
+ * Return: the name of the constant, or "unknown".
+ */
+const char *dat_event_name(enum dat_event_number number);
+
+/**
+ * dat_dto_status_name() - name a completion status
+ * @status: the status
+ *
+ * Context: Any context.
+ * Return: the name of the constant, or "unknown".
+ */
+const char *dat_dto_status_name(enum dat_dto_completion_status status);
+
+/**
+ * dat_ep_state_name() - name an EP state
+ * @state: the state
+ *
+ * Context: Any context.
+ * Return: the name of the constant, or "unknown".
+ */
+const char *dat_ep_state_name(enum dat_ep_state state);
+
+#endif /* _DAT_EXT_H */
