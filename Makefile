@@ -1,0 +1,54 @@
+# SPDX-License-Identifier: GPL-2.0-only
+
+KDAPL_VERSION := 1.0.0
+KDIR ?= /lib/modules/$(shell uname -r)/build
+PRODUCT := dat ib_dat_provider kdapltest/module
+PYTEST := /usr/bin/python3 -m pytest
+
+# The folder of a vendor's OFED, such as /usr/src/ofa_kernel/default.
+ifdef OFED_DIR
+export RDMA_INCLUDE ?= $(abspath $(OFED_DIR))/include
+export RDMA_SYMVERS ?= $(abspath $(OFED_DIR))/Module.symvers
+endif
+
+MAKEFLAGS += --no-print-directory
+.PHONY: all modules cli clean help demo lint test test-all
+
+all: modules cli ## Build the modules and the CLI in the tree [KDIR=kernel build folder]
+
+modules: ## Build the modules alone [KDIR=...] [DIRS="folders"] [OFED_DIR=...]
+	@test -e "$(KDIR)/Makefile" || { \
+		echo "There are no kernel headers in $(KDIR). Install them, or set KDIR." >&2; \
+		exit 1; }
+	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+cli: ## Build the kdapltest program alone
+	$(if $(wildcard kdapltest/cli/Makefile),$(MAKE) -C kdapltest/cli)
+
+clean: ## Remove what was built in the tree
+	$(if $(wildcard kdapltest/cli/Makefile),$(MAKE) -C kdapltest/cli clean)
+	find . -name .git -prune -o -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
+		-o -name '*.mod.c' -o -name '.*.cmd' -o -name '.*.o.d' -o -name '*.gcno' \
+		-o -name '*.probe' -o -name '*.probe.log' -o -name dat_probes.h \
+		-o -name modules.order -o -name Module.symvers \) -exec rm {} +
+
+demo: ## Boot Debian's kernel in QEMU and run kdapltest over soft RoCE
+	@scripts/setup demo
+	@scripts/demo
+
+lint: ## Run the linters [FILES="files or folders"]
+	@scripts/setup test
+	@scripts/lint $(FILES)
+
+test: ## Run the linters and the tests [SUITE=file or folder] [K=name pattern]
+	@scripts/setup test
+	@$(PYTEST) $(if $(K),-k '$(K)') $(SUITE)
+
+test-all: ## The same with the slow tests: more kernels, packages, larger counts
+	@scripts/setup all
+	@$(PYTEST) --slow $(if $(K),-k '$(K)') $(SUITE)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
+
+include $(wildcard scripts/*.mk)

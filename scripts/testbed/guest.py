@@ -1,0 +1,240 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""A guest with RDMA devices and the stack loaded, and the verdict on it."""
+
+import shlex
+import socket
+import tempfile
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+from . import host, image
+from .machine import BOOT_TIMEOUT, TIMEOUT, Job, Machine, Options
+
+KERNELS = ("6.12", "6.1", "debug", "debug-6.1")
+STACK = ("dat", "ib_dat_provider", "kdapltest")
+SUCCESS_MARK = "the guest is clean"
+
+# Address ranges set aside for documentation.
+NETWORKS = {"rxe": ("192.0.2.", "2001:db8:1::"),
+            "siw": ("198.51.100.", "2001:db8:2::"),
+            "strict": ("203.0.113.", "2001:db8:3::")}
+WIRED = ("rxe", "siw")
+
+
+@dataclass(frozen=True)
+class Port:
+    """The names and addresses of one transport in one guest."""
+
+    transport: str
+    device: str
+    ia: str
+    link: str
+    addr: str
+    addr6: str
+
+
+def _port(transport: str, number: int) -> Port:
+    ipv4, ipv6 = NETWORKS[transport]
+    return Port(transport, f"{transport}0", f"{transport}0a", f"net-{transport}",
+                f"{ipv4}{number}", f"{ipv6}{number}")
+
+
+def parse_transports(text: str) -> tuple[str, ...]:
+    """Split "rxe+siw". "none" is no transport."""
+    names = () if text == "none" else tuple(text.replace(",", "+").split("+"))
+    for name in names:
+        if name not in NETWORKS:
+            raise host.BedError(f"there is no transport '{name}'; try {', '.join(NETWORKS)}")
+    return names
+
+
+def prepare_drivers(options: Options, transports: str) -> None:
+    """Debian's kernels have siw only once it has been built for them."""
+    if "siw" in parse_transports(transports) and not options.debug:
+        host.kernel_dir(f"siw-{options.kernel}")
+
+
+class Guest:
+    """Made by boot() or boot_pair(). transport, device, ia, link, addr and
+    addr6 are those of the first transport; ports has them for each."""
+
+    def __init__(self, options: Options, folder: Path, number: int, paired: bool) -> None:
+        self.options = options
+        self.kernel = options.kernel
+        self.folder = folder
+        self.share = folder / "share"   # writable, and /share in the guest
+        self.ports = {name: _port(name, number) for name in NETWORKS}
+        self.transports: tuple[str, ...] = ()
+        self.crashed = False
+        self._peer_number = 3 - number if paired else number
+        self._paired = paired
+        self._log_start = 0
+        self._select(())
+        self.share.mkdir(parents=True)
+        self._prepare()
+
+    def _prepare(self) -> None:
+        options = self.options
+        if options.kernel not in KERNELS:
+            raise host.BedError(f"there is no kernel '{options.kernel}'; try {', '.join(KERNELS)}")
+        kernel = host.kernel_dir(options.kernel)
+        if options.root:
+            self.build = options.root
+            self._programs = options.root / "usr/bin"
+            files = list(options.root.glob("lib/modules/*/*/**/*.ko"))
+        else:
+            self.build = host.build(options.kernel, *options.build)
+            self._programs = host.TOP / "kdapltest/cli"
+            files = list(self.build.glob("**/*.ko"))
+            host.build_cli()
+        self.modules = {file.stem.replace("-", "_"): file for file in files}
+        image.module_tree(kernel, files, self.folder)
+        image.initramfs(kernel, self.folder, self.folder / "initramfs")
+
+    def _select(self, transports: tuple[str, ...]) -> None:
+        self.transports = transports
+        port = self.ports[transports[0] if transports else "rxe"]
+        self.transport, self.device, self.ia = port.transport, port.device, port.ia
+        self.link, self.addr, self.addr6 = port.link, port.addr, port.addr6
+
+    def power_on(self, wires: Sequence[tuple[socket.socket, str]]) -> None:
+        self.machine = Machine(self.options, host.kernel_dir(self.kernel) / "vmlinuz",
+                               self.folder, wires)
+
+    def await_boot(self) -> None:
+        self.machine.wait(lambda: self.machine.ready, BOOT_TIMEOUT)
+        self._inside("mount_host", "mount the host's files")
+
+    def _environment(self) -> str:
+        peer = _port(self.transport, self._peer_number)
+        values = {
+            "PATH": f"{self._programs}:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/tmp",
+            "TOP": host.TOP, "BUILD": self.build, "TRANSPORT": self.transport,
+            "DEVICE": self.device, "IA": self.ia, "LINK": self.link, "ADDR": self.addr,
+            "ADDR6": self.addr6, "PEER": peer.addr, "PEER6": peer.addr6,
+            "DAT_OVERRIDE": "/tmp/dat.conf"}
+        return " ".join(f"{name}={shlex.quote(str(value))}" for name, value in values.items())
+
+    def _inside(self, script: str, purpose: str) -> Job:
+        """Run functions of the script "inside". If they fail, so does the guest."""
+        script = f"OURS='{' '.join(self.modules)}'; {script}"
+        job = self.machine.start(["/bed/inside", script], purpose).wait(BOOT_TIMEOUT, check=False)
+        if job.status:
+            self.machine.fail(f"could not {purpose}:\n{job.output}\n"
+                              + "\n".join(self.machine.log[-15:]))
+        return job
+
+    def reset(self, transports: str = "rxe", load: bool = True) -> None:
+        """Leave exactly these devices, and of our modules the stack or none."""
+        self._select(parse_transports(transports))
+        stack = [name for name in STACK if load and name in self.modules]
+        keep = stack + ["strict_rdma"] * ("strict" in self.transports)
+        ports = [self.ports[name] for name in self.transports]
+        steps = [f"unload strict_rdma {' '.join(stack)}",
+                 f"unplug {' '.join(port.device for port in ports)}", f"unload {' '.join(keep)}"]
+        for port in ports:
+            wired = self._paired and port.transport in WIRED
+            nic = f"eth{WIRED.index(port.transport)}" if wired else ""
+            steps.append(f"plug {port.transport} {port.addr} {port.addr6} {nic}")
+        steps += [f"load {' '.join(stack)}",
+                  "echo 'cma0 u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0"
+                  f" \"{self.link} 0\" \"\"' >/tmp/dat.conf"]
+        self._inside("; ".join(steps), f"set up {transports}")
+        self._log_start = len(self.machine.log)
+
+    def start(self, command: str) -> Job:
+        """Start a shell command in /tmp, and do not wait for it."""
+        script = f"export {self._environment()}; cd /tmp\n{command}"
+        return self.machine.start(["/bin/sh", "-c", script], command)
+
+    def run(self, command: str, timeout: float = TIMEOUT, check: bool = True) -> Job:
+        """Run a shell command. With check, a status other than 0 is an error."""
+        return self.start(command).wait(timeout, check)
+
+    def load(self, module: str, timeout: float = TIMEOUT, check: bool = True,
+             **parameters: object) -> Job:
+        words = [f"{name}={int(value) if isinstance(value, bool) else value}"
+                 for name, value in parameters.items()]
+        return self.run(shlex.join(["modprobe", "--first-time", module, *words]), timeout, check)
+
+    def unload(self, *modules: str) -> None:
+        self.run(shlex.join(["rmmod", *modules]))
+
+    def log(self) -> str:
+        """The kernel log since the last reset, up to the end of the last command."""
+        return "\n".join(self.machine.log[self._log_start:])
+
+    def settle(self) -> None:
+        """Kill the commands that still run, and raise any warning not yet seen."""
+        for job in list(self.machine.jobs.values()):
+            job.stop()
+        self.machine.start(["/bed/busybox", "true"], "settle").wait()
+
+    def crash(self) -> None:
+        """Cut the power on purpose. No verdict is passed on this guest."""
+        self.crashed = True
+        self.machine.kill()
+
+    def pause(self, paused: bool = True) -> None:
+        """Freeze the whole guest, or let it go on."""
+        self.machine.pause(paused)
+
+    def finish(self) -> None:
+        """Unload everything, look for leaks, and demand the success mark."""
+        if self.crashed:
+            return
+        self.settle()
+        leaks = "leaks" if self.options.debug and self.options.leaks else ""
+        if SUCCESS_MARK not in self._inside(f"finish {leaks}", "finish cleanly").stdout:
+            self.machine.fail("the guest ended without its success mark")
+
+
+@contextmanager
+def power(options: Options, count: int) -> Iterator[list[Guest]]:
+    """Boot one guest, or two wired to each other, and pass no verdict on them."""
+    (host.CACHE / "run").mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=host.CACHE / "run")))
+        guests = [Guest(options, folder / str(number), number, count > 1)
+                  for number in range(1, count + 1)]
+        stack.enter_context(host.QUEUE.turn())
+        cables = [socket.socketpair() for _ in WIRED if count > 1]
+        for side, guest in enumerate(guests):
+            wires = [(cable[side], f"52:54:00:00:0{index}:0{side + 1}")
+                     for index, cable in enumerate(cables)]
+            guest.power_on(wires)
+            stack.callback(guest.machine.kill)
+            for wire, _ in wires:
+                wire.close()
+        for guest in guests:
+            guest.await_boot()
+        yield guests
+
+
+@contextmanager
+def session(options: Options, count: int, transports: str, load: bool) -> Iterator[list[Guest]]:
+    prepare_drivers(options, transports)
+    with power(options, count) as guests:
+        for guest in guests:
+            guest.reset(transports, load)
+        yield guests
+        for guest in guests:
+            guest.finish()
+
+
+@contextmanager
+def boot(kernel: str = "6.12", transports: str = "rxe", load: bool = True,
+         **options: Any) -> Iterator[Guest]:
+    """A guest for a with block, whose end passes the verdict. See Options."""
+    with session(Options(kernel, **options), 1, transports, load) as guests:
+        yield guests[0]
+
+
+@contextmanager
+def boot_pair(kernel: str = "6.12", transports: str = "rxe", load: bool = True,
+              **options: Any) -> Iterator[tuple[Guest, Guest]]:
+    """As boot(), for two guests that are wired to each other."""
+    with session(Options(kernel, **options), 2, transports, load) as guests:
+        yield guests[0], guests[1]

@@ -1,0 +1,98 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The host's side: the cache, builds, and the queue for running guests."""
+
+import fcntl
+import functools
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterator
+
+TOP = Path(__file__).resolve().parents[2]
+CACHE = Path(os.environ.get("KDAPL_CACHE")
+             or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kdapl")
+os.environ["PATH"] += ":/usr/sbin:/sbin"
+
+
+class BedError(Exception):
+    """Something that the test bed needs did not work."""
+
+
+def output_of(*command: object) -> str:
+    """Run a host program, which explains its own failures on stderr."""
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(words, stdout=subprocess.PIPE, text=True)
+    except FileNotFoundError:
+        raise BedError(f"{words[0]} is not installed; run scripts/setup test") from None
+    if done.returncode:
+        raise BedError(f"'{' '.join(words)}' failed")
+    return done.stdout.strip()
+
+
+@functools.cache
+def kernel_dir(name: str) -> Path:
+    """The folder of a kernel that scripts/kernel knows, made ready."""
+    return Path(output_of(TOP / "scripts/kernel", name))
+
+
+@functools.cache
+def build(kernel: str, *arguments: str) -> Path:
+    """The folder of the modules that scripts/build makes from these arguments."""
+    return Path(output_of(TOP / "scripts/build", kernel, *arguments))
+
+
+@functools.cache
+def build_cli() -> None:
+    output_of("env", "-u", "MAKEFLAGS", "make", "-s", "-C", TOP, "cli")
+
+
+class Queue:
+    """Lets one process at a time run guests, in order of arrival.
+
+    Each process locks a ticket file named for its time of arrival, and waits
+    for the locks on all earlier ones. A process that dies gives up its place.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.held = False
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        if self.held:
+            yield
+            return
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with open(self.folder / "door", "w") as door:
+            fcntl.flock(door, fcntl.LOCK_EX)
+            earlier = sorted(self.folder.glob("*.ticket"))
+            path = self.folder / f"{time.time_ns()}-{os.getpid()}.ticket"
+            ticket = open(path, "w")
+            fcntl.flock(ticket, fcntl.LOCK_EX)
+        try:
+            self._wait_for(earlier)
+            self.held = True
+            yield
+        finally:
+            self.held = False
+            path.unlink(missing_ok=True)
+            ticket.close()
+
+    @staticmethod
+    def _wait_for(tickets: list[Path]) -> None:
+        for index, path in enumerate(tickets):
+            with suppress(FileNotFoundError), open(path) as ticket:
+                try:
+                    fcntl.flock(ticket, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except BlockingIOError:
+                    print(f"Waiting for {len(tickets) - index} earlier guest run(s)",
+                          file=sys.stderr, flush=True)
+                    fcntl.flock(ticket, fcntl.LOCK_SH)
+                path.unlink()
+
+
+QUEUE = Queue(CACHE / "queue")

@@ -1,0 +1,153 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What a guest boots from: its initramfs and its /lib/modules."""
+
+import getpass
+import hashlib
+import lzma
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+from typing import Callable, Iterable
+
+from .host import CACHE, TOP, BedError, output_of
+
+HERE = Path(__file__).parent
+
+# The kernel's modules that a guest can load, where that kernel has them.
+BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
+MODULES = BOOT_MODULES + """
+    virtio_net dummy veth 8021q sch_netem crc32_generic crc32c_generic
+    rdma_rxe siw rdma_ucm ib_umad brd loop null_blk ext4 configfs nvme_rdma nvmet_rdma
+""".split()
+
+MODPROBE_CONF = "options dummy numdummies=0\n"
+
+
+def _cached(name: str, inputs: bytes, make: Callable[[Path], object]) -> Path:
+    """A folder that make() fills, once for these inputs."""
+    folder = CACHE / "guest" / f"{name}-{hashlib.sha256(inputs).hexdigest()[:12]}"
+    if not folder.exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            new = Path(scratch, "new")
+            new.mkdir()
+            make(new)
+            try:
+                new.rename(folder)
+            except OSError:
+                if not folder.exists():
+                    raise
+    return folder
+
+
+def _module_name(path: str) -> str:
+    return Path(path).name.split(".")[0].replace("-", "_")
+
+
+def _tree(kernel: Path) -> Path:
+    return next((kernel / "lib/modules").iterdir())
+
+
+def _load_order(tree: Path, names: Iterable[str]) -> list[str]:
+    """The files of these modules, each after those that it needs."""
+    lines = (line.replace(":", "").split()
+             for line in (tree / "modules.dep").read_text().splitlines())
+    needs = {_module_name(files[0]): files[::-1] for files in lines}
+    return list(dict.fromkeys(file for name in names for file in needs.get(name, [])))
+
+
+def _kernel_modules(kernel: Path) -> Path:
+    """MODULES without compression, signature or BTF, which are slow to emulate."""
+    tree = _tree(kernel)
+    files = _load_order(tree, MODULES)
+
+    def make(folder: Path) -> None:
+        for file in files:
+            data = (tree / file).read_bytes()
+            copy = folder / f"{_module_name(file)}.ko"
+            copy.write_bytes(lzma.decompress(data) if file.endswith(".xz") else data)
+            output_of("objcopy", "--strip-debug", "--remove-section=.BTF", copy)
+
+    stamp = (kernel / "ready").stat().st_mtime_ns
+    return _cached(kernel.name, f"{stamp} {files}".encode(), make)
+
+
+def _agent() -> Path:
+    source = HERE / "agent.c"
+    return _cached("agent", source.read_bytes(), lambda folder: output_of(
+        "gcc", "-O2", "-Wall", "-Werror", "-static", "-s", "-o", folder / "agent", source,
+    )) / "agent"
+
+
+def module_tree(kernel: Path, modules: Iterable[Path], root: Path) -> None:
+    """Make root/lib/modules, in which modprobe finds the kernel's modules and ours."""
+    source = _tree(kernel)
+    tree = root / "lib/modules" / source.name
+    (tree / "extra").mkdir(parents=True)
+    (tree / "kernel").symlink_to(_kernel_modules(kernel))
+    for file in ("modules.order", "modules.builtin", "modules.builtin.modinfo"):
+        (tree / file).symlink_to(source / file)
+    for module in modules:
+        (tree / "extra" / module.name).symlink_to(module)
+    output_of("depmod", "-b", root, source.name)
+
+
+class _Archive:
+    """A cpio archive in the "newc" format. The first entry for a path stands."""
+
+    def __init__(self) -> None:
+        self.entries: dict[str, tuple[int, bytes]] = {}
+
+    def add(self, path: str, mode: int, data: bytes = b"") -> None:
+        self.entries.setdefault(path, (mode, data))
+
+    def file(self, path: str, source: Path) -> None:
+        self.add(path, stat.S_IFREG | 0o755, source.read_bytes())
+
+    def link(self, path: str, target: object) -> None:
+        self.add(path, stat.S_IFLNK | 0o777, os.fsencode(str(target)))
+
+    def mirror(self, folder: str) -> None:
+        for name in os.listdir(folder):
+            path = os.path.join(folder, name)
+            self.link(path, f"/host{path}")
+
+    def write(self, target: Path) -> None:
+        with open(target, "wb") as out:
+            for path, (mode, data) in [*self.entries.items(), ("/TRAILER!!!", (0, b""))]:
+                name = os.fsencode(path[1:]) + b"\0"
+                fields = (0, mode, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name), 0)
+                for part in (b"070701" + b"%08x" * 13 % fields + name, data):
+                    out.write(part + bytes(-len(part) % 4))
+
+
+def initramfs(kernel: Path, root: Path, target: Path) -> None:
+    """A writable root in which the host's programs work, with the modules of root."""
+    busybox = shutil.which("busybox")
+    if not busybox:
+        raise BedError("busybox-static is not installed; run scripts/setup test")
+    archive = _Archive()
+    for folder in "bed dev etc etc/modprobe.d host lib mnt proc run share sys".split():
+        archive.add(f"/{folder}", stat.S_IFDIR | 0o755)
+    archive.add("/tmp", stat.S_IFDIR | 0o1777)
+    archive.file("/init", HERE / "init")
+    archive.file("/bed/inside", HERE / "inside")
+    archive.file("/bed/busybox", Path(busybox))
+    archive.file("/bed/agent", _agent())
+    for index, file in enumerate(_load_order(_tree(kernel), BOOT_MODULES)):
+        archive.file(f"/bed/{index:02}.ko", _kernel_modules(kernel) / f"{_module_name(file)}.ko")
+    archive.add("/etc/modprobe.d/bed.conf", stat.S_IFREG | 0o644, MODPROBE_CONF.encode())
+    archive.link("/etc/dat.conf", "/tmp/dat.conf")
+    archive.link("/etc/mtab", "/proc/mounts")
+    archive.link("/lib/modules", root / "lib/modules")
+    archive.link("/lib/modprobe.d", "/nowhere")
+    for folder in ("/", "/etc", "/lib"):
+        archive.mirror(folder)
+    # The guest has these folders to itself, but for what the tests keep there.
+    for path in (TOP, CACHE, Path(f"/tmp/pytest-of-{getpass.getuser()}")):
+        if path.parts[1] in ("mnt", "run", "tmp") and len(path.parts) > 2:
+            top = Path(*path.parts[:3])
+            archive.link(str(top), f"/host{top}")
+    archive.write(target)

@@ -1,0 +1,21 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""The tree passes each linter, and builds without a warning."""
+
+import subprocess
+
+import pytest
+from testbed import TOP, build
+
+LINTERS = ["spdx", "checkpatch", "kernel-doc", "sparse", "shellcheck", "flake8", "mypy"]
+
+
+@pytest.mark.parametrize("linter", LINTERS)
+def test_tree_passes(linter):
+    assert subprocess.run([TOP / "scripts/lint", "--only", linter]).returncode == 0
+
+
+@pytest.mark.parametrize("kernel", [
+    "6.12", "6.1", "debug",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("debug-6.1", "i386", "arm64"))])
+def test_modules_build_without_a_warning(kernel):
+    assert list(build(kernel).glob("**/*.ko"))
