@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What a test may do to the strict adapter. The controls are common to all
+ * strict devices, and each is also a file in /sys/kernel/debug/strict_rdma/.
+ */
+#ifndef STRICT_CONTROL_H
+#define STRICT_CONTROL_H
+
+#include <linux/atomic.h>
+#include <linux/types.h>
+
+/**
+ * struct strict_controls - switches and counters of the strict adapter
+ * @fail_nth: set to N to fail the Nth verb from now; counts down to 0.
+ *	Carrying out a send work request counts as a verb. Polling, arming and
+ *	destroying do not: they cannot fail for a kernel consumer.
+ * @verbs: verbs called so far
+ * @violations: rules broken so far
+ * @objects: live PDs, CQs, QPs, SRQs, MRs and listeners
+ * @failed: the verb that @fail_nth failed last
+ * @latency_us: time from a post to the interrupt that carries it out
+ * @hold: leave posted work undone. Flushes still happen.
+ * @instant: complete each send work request inside the post, moving and
+ *	checking no data. A SEND completes the peer's next receive, if it has one.
+ * @warn: a violation is a kernel warning, not just a count
+ */
+struct strict_controls {
+	atomic_t fail_nth;
+	atomic_t verbs;
+	atomic_t violations;
+	atomic_t objects;
+	const char *failed;
+	u32 latency_us;
+	bool hold;
+	bool instant;
+	bool warn;
+};
+
+extern struct strict_controls strict_controls;
+
+int strict_raise_fatal(const char *name);
+
+#endif
