@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* How a call gets from a handle to a method, and what dat.ko's files share. */
+#ifndef DAT_CORE_H
+#define DAT_CORE_H
+
+#include <linux/export.h>
+#include <linux/kernel.h>
+#include <linux/preempt.h>
+#include <linux/workqueue.h>
+
+#include "handle.h"
+
+#define DAT_MEM_OPTIMIZE_ALL						\
+	(DAT_MEM_OPTIMIZE_IA | DAT_MEM_OPTIMIZE_MIN_EXPOSURE |		\
+	 DAT_MEM_OPTIMIZE_EXACT_EXPOSURE | DAT_MEM_ZERO_BASED_FLAG)
+
+extern bool dat_debug;
+extern struct workqueue_struct *dat_wq;
+
+__printf(4, 5) __cold
+void dat_log(const char *call, u32 ret, const void *handle, const char *fmt,
+	     ...);
+
+/* Yields @ret, and logs the call if asked to. Never pass it an address. */
+#define dat_trace(ret, handle, fmt, ...) ({				\
+	u32 __traced = (ret);						\
+									\
+	if (unlikely(dat_debug))					\
+		dat_log(__func__, __traced, handle, fmt, ##__VA_ARGS__);\
+	__traced;							\
+})
+#define dat_trace0(ret, handle)	dat_trace(ret, handle, "%s", "")
+
+/* A handle as a number, for the log. */
+static inline unsigned long dat_id(const void *handle)
+{
+	return (unsigned long)handle;
+}
+
+/* The handle that a call returned, for the log. */
+#define dat_new_id(ret, where)	((ret) ? 0 : dat_id(*(where)))
+
+static inline u32 dat_may_sleep(void)
+{
+	if (!in_task())
+		return DAT_FAILURE(INVALID_STATE);
+	might_sleep();
+	return DAT_SUCCESS;
+}
+
+u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
+
+/*
+ * Call a method that may sleep. @check is the error in the other arguments, if
+ * any; a bad handle is reported before it.
+ */
+#define dat_call(type, handle, check, method, ...) ({			\
+	struct dat_object *__obj;					\
+	u32 __ret = dat_enter(handle, DAT_HANDLE_TYPE_##type, &__obj);	\
+									\
+	if (!__ret) {							\
+		__ret = (check);					\
+		if (!__ret)						\
+			__ret = __obj->ops->method(__obj, ##__VA_ARGS__); \
+		dat_object_put(__obj);					\
+	}								\
+	__ret;								\
+})
+
+/* The same for a method that never sleeps. It writes to nothing shared. */
+#define dat_call_rcu(type, handle, check, method, ...) ({		\
+	struct dat_object *__obj;					\
+	u32 __ret;							\
+									\
+	lockdep_assert_irqs_enabled();					\
+	rcu_read_lock();						\
+	__obj = dat_lookup(handle, DAT_HANDLE_TYPE_##type);		\
+	__ret = __obj ? (check) : dat_bad_handle(DAT_HANDLE_TYPE_##type); \
+	if (likely(__obj && !__ret))					\
+		__ret = __obj->ops->method(__obj, ##__VA_ARGS__);	\
+	rcu_read_unlock();						\
+	__ret;								\
+})
+
+/* The error for argument @n, unless it is @good. */
+static inline u32 dat_need(bool good, int n)
+{
+	return good ? DAT_SUCCESS : DAT_BAD_ARG(1) + n - 1;
+}
+
+static inline u32 dat_check_query(u64 mask, u64 all, const void *param)
+{
+	return dat_need(!(mask & ~all), 2) ?: dat_need(param, 3);
+}
+
+/* Private data, whose size is argument @n and whose address is the next. */
+static inline u32 dat_check_private(int size, const void *data, int n)
+{
+	return dat_need(size >= 0, n) ?: dat_need(data || !size, n + 1);
+}
+
+static inline u32 dat_check_close(enum dat_close_flags flags)
+{
+	return dat_need(flags == DAT_CLOSE_ABRUPT_FLAG ||
+			flags == DAT_CLOSE_GRACEFUL_FLAG, 2);
+}
+
+u32 __dat_renumber(u32 ret, const char *positions);
+
+/*
+ * A method that serves several calls numbers arguments as one of them does.
+ * The nth digit of @positions is where this call has that one's nth argument.
+ */
+static inline u32 dat_renumber(u32 ret, const char *positions)
+{
+	return likely(!ret) ? ret : __dat_renumber(ret, positions);
+}
+
+/* registry.c */
+const struct dat_ops *dat_registry_next_ops(const struct dat_ops *after);
+u32 dat_registry_subscribe(struct dat_object *watch);
+
+/* watch.c */
+u32 dat_watch_attach(struct dat_object *watch, struct list_head *providers);
+void dat_watch_announce(const char *name, enum dat_ia_change change);
+
+#endif /* DAT_CORE_H */

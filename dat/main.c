@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The module, the way into a call, and cleaning up after a consumer. */
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/module.h>
+#include <linux/notifier.h>
+
+#include "core.h"
+
+bool dat_debug __read_mostly;
+module_param_named(debug, dat_debug, bool, 0644);
+MODULE_PARM_DESC(debug, "Log each call, its arguments and its result");
+
+/* Runs the callbacks of watches and of route requests. */
+struct workqueue_struct *dat_wq;
+
+void dat_log(const char *call, u32 ret, const void *handle, const char *fmt,
+	     ...)
+{
+	const char *major = "unknown", *minor = "";
+	struct va_format vaf = { .fmt = fmt };
+	va_list args;
+
+	/* A polling consumer would bury everything else. */
+	if (DAT_GET_TYPE(ret) == DAT_QUEUE_EMPTY)
+		return;
+
+	dat_strerror(ret, &major, &minor);
+	va_start(args, fmt);
+	vaf.va = &args;
+	if (handle)
+		pr_info("%s(%#lx%pV) = %s%s%s\n", call, dat_id(handle), &vaf,
+			major, *minor ? " " : "", minor);
+	else
+		pr_info("%s(NULL%pV) = %s%s%s\n", call, &vaf, major,
+			*minor ? " " : "", minor);
+	va_end(args);
+}
+
+/* Starts a call that may sleep. On success the caller must put the object. */
+u32 dat_enter(const void *handle, u32 type, struct dat_object **obj)
+{
+	u32 ret = dat_may_sleep();
+
+	if (ret)
+		return ret;
+	*obj = dat_lookup_get(handle, type);
+	return *obj ? DAT_SUCCESS : dat_bad_handle(type);
+}
+
+u32 __dat_renumber(u32 ret, const char *positions)
+{
+	u32 n = ret - DAT_BAD_ARG(1);
+
+	if (n >= strlen(positions) || positions[n] == '-')
+		return ret;
+	return DAT_BAD_ARG(1) + positions[n] - '1';
+}
+
+/* Nothing may call into a module that has gone, or use its memory. */
+static int dat_module_event(struct notifier_block *nb, unsigned long state,
+			    void *data)
+{
+	unsigned int ias = 0, callbacks = 0;
+	struct module *mod = data;
+	struct dat_object *obj;
+	u32 cursor = 0;
+
+	if (state != MODULE_STATE_GOING)
+		return NOTIFY_DONE;
+
+	/* The callbacks go first, since they may open IAs. */
+	while ((obj = dat_lookup_owned(mod, &cursor))) {
+		if (obj->type == DAT_HANDLE_TYPE_WATCH)
+			callbacks += !dat_registry_unwatch(obj->handle);
+		else if (obj->type == DAT_HANDLE_TYPE_ROUTE)
+			callbacks += dat_route_cancel(obj->handle);
+		dat_object_put(obj);
+	}
+	cursor = 0;
+	while ((obj = dat_lookup_owned(mod, &cursor))) {
+		if (obj->type == DAT_HANDLE_TYPE_IA)
+			ias += !dat_ia_close(obj->handle, DAT_CLOSE_ABRUPT_FLAG);
+		dat_object_put(obj);
+	}
+
+	if (ias || callbacks)
+		pr_warn("module %s unloaded without cleaning up: closed %u IAs, cancelled %u callbacks\n",
+			mod->name, ias, callbacks);
+	return NOTIFY_OK;
+}
+
+static struct notifier_block dat_module_notifier = {
+	.notifier_call = dat_module_event,
+};
+
+static int __init dat_init(void)
+{
+	dat_wq = alloc_workqueue("dat", WQ_UNBOUND, 0);
+	if (!dat_wq)
+		return -ENOMEM;
+
+	/* This fails only for a notifier that is already registered. */
+	return register_module_notifier(&dat_module_notifier);
+}
+module_init(dat_init);
+
+static void __exit dat_exit(void)
+{
+	unregister_module_notifier(&dat_module_notifier);
+	destroy_workqueue(dat_wq);
+	dat_table_free();
+}
+module_exit(dat_exit);
+
+MODULE_DESCRIPTION("The DAT (kDAPL 1.2) API and its provider registry");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Watches on the registry. Each has its own queue of notices and its own work
+ * item, so a slow watcher holds up neither a provider nor another watcher.
+ */
+#include <linux/mutex.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "core.h"
+
+struct dat_notice {
+	struct list_head link;
+	enum dat_ia_change change;
+	char name[DAT_NAME_MAX_LENGTH];
+};
+
+struct dat_watcher {
+	struct dat_object obj;
+	dat_watch_fn notify;
+	void *context;
+	struct work_struct work;	/* holds a reference while queued */
+	struct rcu_head rcu;
+
+	/* Under dat_watch_mutex. */
+	struct list_head link;
+	struct list_head notices;
+	bool calling;
+	bool ended;
+};
+
+/* Nests inside the registry's lock. Never held across a callback. */
+static DEFINE_MUTEX(dat_watch_mutex);
+static LIST_HEAD(dat_watchers);
+
+static struct dat_watcher *to_watcher(struct dat_object *obj)
+{
+	return container_of(obj, struct dat_watcher, obj);
+}
+
+static void dat_watch_release(struct dat_object *obj)
+{
+	struct dat_watcher *watcher = to_watcher(obj);
+	struct dat_notice *notice, *next;
+
+	list_for_each_entry_safe(notice, next, &watcher->notices, link)
+		kfree(notice);
+	kfree_rcu(watcher, rcu);
+}
+
+static const struct dat_ops dat_watch_ops = { .release = dat_watch_release };
+
+static void dat_watch_work(struct work_struct *work)
+{
+	struct dat_watcher *watcher = container_of(work, struct dat_watcher, work);
+	struct dat_notice *notice;
+
+	mutex_lock(&dat_watch_mutex);
+	while (!watcher->ended && !list_empty(&watcher->notices)) {
+		notice = list_first_entry(&watcher->notices, struct dat_notice,
+					  link);
+		list_del(&notice->link);
+		WRITE_ONCE(watcher->calling, true);
+		mutex_unlock(&dat_watch_mutex);
+
+		watcher->notify(watcher->context, notice->name, notice->change);
+		kfree(notice);
+
+		mutex_lock(&dat_watch_mutex);
+		WRITE_ONCE(watcher->calling, false);
+	}
+	mutex_unlock(&dat_watch_mutex);
+
+	smp_mb();	/* orders calling before the check for waiters */
+	wake_up_var(&watcher->calling);
+	dat_object_put(&watcher->obj);
+}
+
+static bool dat_watch_queue(struct dat_watcher *watcher, const char *name,
+			    enum dat_ia_change change, gfp_t gfp)
+{
+	struct dat_notice *notice;
+
+	/* A flapping link must not grow the queue of a stuck watcher. */
+	if (change == DAT_IA_CHANGED)
+		list_for_each_entry(notice, &watcher->notices, link)
+			if (notice->change == change &&
+			    !strcmp(notice->name, name))
+				return true;
+
+	notice = kmalloc(sizeof(*notice), gfp);
+	if (!notice)
+		return false;
+	notice->change = change;
+	strscpy(notice->name, name, sizeof(notice->name));
+	list_add_tail(&notice->link, &watcher->notices);
+	return true;
+}
+
+static void dat_watch_kick(struct dat_watcher *watcher)
+{
+	dat_object_get(&watcher->obj);
+	if (!queue_work(dat_wq, &watcher->work))
+		dat_object_put(&watcher->obj);
+}
+
+/* Under the registry's lock, which orders the notices. */
+void dat_watch_announce(const char *name, enum dat_ia_change change)
+{
+	struct dat_watcher *watcher;
+
+	mutex_lock(&dat_watch_mutex);
+	list_for_each_entry(watcher, &dat_watchers, link) {
+		/* There is nobody to report a failure to. */
+		dat_watch_queue(watcher, name, change,
+				GFP_KERNEL | __GFP_NOFAIL);
+		dat_watch_kick(watcher);
+	}
+	mutex_unlock(&dat_watch_mutex);
+}
+
+/* Under the registry's lock. */
+u32 dat_watch_attach(struct dat_object *watch, struct list_head *providers)
+{
+	struct dat_watcher *watcher = to_watcher(watch);
+	struct dat_provider *provider;
+
+	list_for_each_entry(provider, providers, link)
+		if (!dat_watch_queue(watcher, provider->info.ia_name,
+				     DAT_IA_ADDED, GFP_KERNEL))
+			return DAT_OUT_OF(MEMORY);
+
+	mutex_lock(&dat_watch_mutex);
+	list_add_tail(&watcher->link, &dat_watchers);
+	dat_watch_kick(watcher);
+	mutex_unlock(&dat_watch_mutex);
+	return DAT_SUCCESS;
+}
+
+static u32 dat_watch_create(dat_watch_fn notify, void *context,
+			    struct dat_watch **watch, struct module *owner)
+{
+	struct dat_watcher *watcher = kzalloc(sizeof(*watcher), GFP_KERNEL);
+	u32 ret;
+
+	if (!watcher)
+		return DAT_OUT_OF(MEMORY);
+	watcher->obj.type = DAT_HANDLE_TYPE_WATCH;
+	watcher->obj.ops = &dat_watch_ops;
+	watcher->obj.owner = owner;
+	watcher->notify = notify;
+	watcher->context = context;
+	INIT_WORK(&watcher->work, dat_watch_work);
+	INIT_LIST_HEAD(&watcher->link);
+	INIT_LIST_HEAD(&watcher->notices);
+
+	ret = dat_table_add(&watcher->obj);
+	if (ret) {
+		kfree(watcher);
+		return ret;
+	}
+
+	*watch = watcher->obj.handle;
+	ret = dat_registry_subscribe(&watcher->obj);
+	if (ret) {
+		*watch = NULL;
+		dat_object_withdraw(&watcher->obj);
+		dat_object_put(&watcher->obj);
+	}
+	return ret;
+}
+
+u32 __dat_registry_watch(dat_watch_fn notify, void *context,
+			 struct dat_watch **watch, struct module *owner)
+{
+	u32 ret = dat_may_sleep() ?: dat_need(notify, 1) ?:
+		  dat_need(watch, 3) ?:
+		  dat_watch_create(notify, context, watch, owner);
+
+	return dat_trace0(ret, NULL);
+}
+EXPORT_SYMBOL_GPL(__dat_registry_watch);
+
+u32 dat_registry_unwatch(struct dat_watch *watch)
+{
+	struct dat_watcher *watcher;
+	struct dat_object *obj;
+	bool first;
+	u32 ret;
+
+	ret = dat_enter(watch, DAT_HANDLE_TYPE_WATCH, &obj);
+	if (ret)
+		return dat_trace0(ret, watch);
+	watcher = to_watcher(obj);
+
+	mutex_lock(&dat_watch_mutex);
+	first = !watcher->ended;
+	watcher->ended = true;
+	list_del_init(&watcher->link);
+	mutex_unlock(&dat_watch_mutex);
+
+	if (current_work() != &watcher->work)
+		wait_var_event(&watcher->calling, !READ_ONCE(watcher->calling));
+	if (first) {
+		dat_object_withdraw(obj);
+		dat_object_put(obj);
+	} else {
+		ret = dat_bad_handle(obj->type);
+	}
+	dat_object_put(obj);
+	return dat_trace0(ret, watch);
+}
+EXPORT_SYMBOL_GPL(dat_registry_unwatch);

@@ -1,0 +1,279 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What a provider gives dat.ko, and what it gets back. Consumers never include
+ * this file.
+ *
+ * dat.ko turns a call's first handle into an object, checks the context, the
+ * masks and the pointers, and calls a method. A method that may sleep runs with
+ * a reference on the object. One that may not runs under rcu_read_lock(). Both
+ * keep only the memory alive: the method must find out, under a lock of its
+ * own, whether another thread has freed the object.
+ */
+#ifndef _DAT_PROVIDER_H
+#define _DAT_PROVIDER_H
+
+#include <linux/list.h>
+#include <linux/rcupdate.h>
+#include <linux/refcount.h>
+#include <linux/wait.h>
+#include <dat/ext.h>
+
+#define DAT_BAD_ARG(n)	DAT_ERROR(DAT_INVALID_PARAMETER, DAT_INVALID_ARG##n)
+#define DAT_BAD_HANDLE(role) \
+	DAT_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE_##role)
+#define DAT_BAD_STATE(why) \
+	DAT_ERROR(DAT_INVALID_STATE, DAT_INVALID_STATE_##why)
+#define DAT_OUT_OF(what) \
+	DAT_ERROR(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_##what)
+#define DAT_FAILURE(type)	DAT_ERROR(DAT_##type, DAT_NO_SUBTYPE)
+
+struct dat_ops;
+struct dat_provider;
+
+/* What a handle stands for. A provider embeds it, and only reads it. */
+struct dat_object {
+	void *handle;
+	u32 key;	/* the handle in 32 bits, for an lmr_context */
+	u32 type;	/* enum dat_handle_type */
+	const struct dat_ops *ops;
+	refcount_t refs;
+	struct dat_object *parent;	/* the IA; NULL in an IA */
+	struct dat_provider *provider;	/* in an IA */
+	struct module *owner;		/* in an IA: who opened it */
+	union dat_context context;
+};
+
+/* One IA name. The provider fills in the first field and zeroes the rest. */
+struct dat_provider {
+	const struct dat_ops *ops;
+	struct dat_provider_info info;
+	struct list_head link;
+	atomic_t opens;
+};
+
+struct dat_open {
+	struct dat_provider *provider;
+	struct module *owner;
+	int async_min_qlen;
+	struct dat_evd **async_evd;
+	struct dat_ia **ia;
+};
+
+struct dat_ep_links {
+	struct dat_pz *pz;
+	struct dat_evd *recv_evd;
+	struct dat_evd *request_evd;
+	struct dat_evd *connect_evd;
+	struct dat_srq *srq;
+};
+
+struct dat_connect {
+	const struct sockaddr *remote;
+	const struct sockaddr *local;	/* or NULL */
+	u64 conn_qual;
+	u32 timeout;
+	int private_size;
+	const void *private_data;
+	enum dat_qos qos;
+	enum dat_connect_flags flags;
+};
+
+struct dat_listen {
+	u64 conn_qual;	/* zero asks for any, and returns it */
+	const struct sockaddr *local;	/* or NULL */
+	struct dat_evd *evd;
+	enum dat_psp_flags flags;
+};
+
+/* Modifiers of dat_request.operation. */
+#define DAT_REQUEST_SG		BIT(0)	/* sgl, not iov */
+#define DAT_REQUEST_INVALIDATE	BIT(1)	/* a send; word is the key */
+#define DAT_REQUEST_IMMEDIATE	BIT(2)	/* an RDMA write; word is the data */
+
+struct dat_request {
+	u16 operation;	/* enum dat_dto_operation */
+	u16 modifiers;
+	u32 flags;
+	int count;
+	u32 word;
+	union {
+		const struct dat_lmr_triplet *iov;
+		struct scatterlist *sgl;
+	};
+	union dat_context cookie;
+	const struct dat_rmr_triplet *remote;
+	const u64 *operands;	/* add or compare, then swap */
+};
+
+/* With neither a segment nor a list, it unbinds. */
+struct dat_bind {
+	const struct dat_lmr_triplet *segment;
+	struct scatterlist *sgl;
+	int nents;
+	enum dat_mem_priv_flags privileges;
+	struct dat_ep *ep;
+	union dat_context cookie;
+	enum dat_completion_flags flags;
+	struct dat_rmr_triplet remote;	/* returned */
+};
+
+struct dat_route_query {
+	unsigned long deadline;	/* in jiffies */
+	wait_queue_head_t wait;	/* woken when cancelled is set */
+	bool cancelled;
+	struct dat_route route;	/* arrives with the destination */
+};
+
+/*
+ * A method has the context and the results of the call that it is named for.
+ * Where it serves several calls, it numbers a bad argument as the one in its
+ * comment does. A query fills in every field. None may be NULL.
+ */
+struct dat_ops {
+	struct module *module;
+
+	/* The last reference is gone. Free after a grace period; never sleep. */
+	void (*release)(struct dat_object *obj);
+
+	/* The next two run while the name cannot be withdrawn. */
+	u32 (*ia_open)(const struct dat_open *open);
+	void (*ia_status)(struct dat_provider *provider,
+			  struct dat_ia_status *status,
+			  struct sockaddr_storage *addresses, int max);
+	/* Blocks until the answer, the deadline or the cancel. */
+	u32 (*route_resolve)(struct dat_route_query *query);
+
+	u32 (*ia_query)(struct dat_object *ia, struct dat_evd **async_evd,
+			struct dat_ia_attr *attr,
+			struct dat_provider_attr *provider_attr);
+	u32 (*ia_close)(struct dat_object *ia, enum dat_close_flags flags);
+	u32 (*ia_memtype_hint)(struct dat_object *ia, enum dat_mem_type type,
+			       u64 wanted, u64 *length, u64 *alignment);
+	u32 (*ia_dma_map)(struct dat_object *ia, void *buffer, u64 length,
+			  u64 *dma_address);
+	u32 (*ia_dma_unmap)(struct dat_object *ia, u64 dma_address);
+
+	/* dat_evd_kcreate() */
+	u32 (*evd_create)(struct dat_object *ia,
+			  const struct dat_evd_attr *attr,
+			  struct dat_evd **evd);
+	u32 (*evd_modify_upcall)(struct dat_object *evd,
+				 enum dat_upcall_policy policy,
+				 const struct dat_upcall_object *upcall);
+	/* dat_evd_modify_upcall() with DAT_UPCALL_TEARDOWN; may sleep */
+	u32 (*evd_teardown)(struct dat_object *evd,
+			    const struct dat_upcall_object *upcall);
+	u32 (*evd_query)(struct dat_object *evd, struct dat_evd_param *param);
+	u32 (*evd_resize)(struct dat_object *evd, int min_qlen);
+	u32 (*evd_post_se)(struct dat_object *evd, void *pointer);
+	u32 (*evd_dequeue)(struct dat_object *evd, struct dat_event *events,
+			   int max_events, int *num_events);
+	u32 (*evd_wait)(struct dat_object *evd, u32 timeout,
+			struct dat_event *event);
+	u32 (*evd_free)(struct dat_object *evd);
+
+	u32 (*pz_create)(struct dat_object *ia, struct dat_pz **pz);
+	u32 (*pz_query)(struct dat_object *pz, struct dat_pz_param *param);
+	u32 (*pz_free)(struct dat_object *pz);
+
+	/* param arrives with what was asked for, and returns the rest. */
+	u32 (*lmr_create)(struct dat_object *ia, struct dat_lmr_param *param,
+			  enum dat_mem_optimize_flags optimize,
+			  struct dat_lmr **lmr);
+	u32 (*lmr_query)(struct dat_object *lmr, struct dat_lmr_param *param);
+	u32 (*lmr_free)(struct dat_object *lmr);
+	u32 (*lmr_sync)(struct dat_object *ia,
+			const struct dat_lmr_triplet *segments, u64 count,
+			bool for_cpu);
+
+	/* dat_rmr_create_sized(); zero pages asks for the default */
+	u32 (*rmr_create)(struct dat_object *pz, int max_pages,
+			  struct dat_rmr **rmr);
+	u32 (*rmr_query)(struct dat_object *rmr, struct dat_rmr_param *param);
+	/* dat_rmr_bind() */
+	u32 (*rmr_bind)(struct dat_object *rmr, struct dat_bind *bind);
+	u32 (*rmr_revoke)(struct dat_object *rmr);
+	u32 (*rmr_free)(struct dat_object *rmr);
+
+	/* dat_ep_create() */
+	u32 (*ep_create)(struct dat_object *ia,
+			 const struct dat_ep_links *links,
+			 const struct dat_ep_attr *attr, struct dat_ep **ep);
+	u32 (*ep_query)(struct dat_object *ep, struct dat_ep_param *param);
+	u32 (*ep_modify)(struct dat_object *ep, u64 mask,
+			 const struct dat_ep_param *param);
+	/* dat_ep_connect_from(), in both */
+	u32 (*ep_connect)(struct dat_object *ep,
+			  const struct dat_connect *connect);
+	u32 (*ep_dup_connect)(struct dat_object *ep, struct dat_ep *dup_ep,
+			      const struct dat_connect *connect);
+	u32 (*ep_disconnect)(struct dat_object *ep, enum dat_close_flags flags);
+	u32 (*ep_reset)(struct dat_object *ep);
+	u32 (*ep_get_status)(struct dat_object *ep, enum dat_ep_state *state,
+			     bool *recv_idle, bool *request_idle);
+	u32 (*ep_recv_query)(struct dat_object *ep, int *count);
+	u32 (*ep_set_watermark)(struct dat_object *ep, int soft, int hard);
+	u32 (*ep_set_keepalive)(struct dat_object *ep, u32 interval,
+				u32 timeout);
+	u32 (*ep_free)(struct dat_object *ep);
+
+	/* dat_ep_post_rdma_write(). These check their own pointers. */
+	u32 (*post_request)(struct dat_object *ep,
+			    const struct dat_request *request);
+	u32 (*post_recv)(struct dat_object *ep, int count,
+			 const struct dat_lmr_triplet *iov,
+			 union dat_context cookie, u32 flags);
+	u32 (*srq_post_recv)(struct dat_object *srq, int count,
+			     const struct dat_lmr_triplet *iov,
+			     union dat_context cookie);
+
+	/* dat_psp_create_at() */
+	u32 (*psp_create)(struct dat_object *ia, struct dat_listen *listen,
+			  struct dat_psp **psp);
+	u32 (*psp_query)(struct dat_object *psp, struct dat_psp_param *param);
+	u32 (*rsp_create)(struct dat_object *ia, struct dat_listen *listen,
+			  struct dat_ep *ep, struct dat_rsp **rsp);
+	u32 (*rsp_query)(struct dat_object *rsp, struct dat_rsp_param *param);
+	u32 (*sp_free)(struct dat_object *sp);
+
+	u32 (*cr_query)(struct dat_object *cr, struct dat_cr_param *param);
+	u32 (*cr_accept)(struct dat_object *cr, struct dat_ep *ep,
+			 int private_size, const void *private_data);
+	/* dat_cr_reject_with_data() */
+	u32 (*cr_reject)(struct dat_object *cr, int private_size,
+			 const void *private_data);
+	u32 (*cr_handoff)(struct dat_object *cr, u64 conn_qual);
+
+	u32 (*srq_create)(struct dat_object *ia, struct dat_pz *pz,
+			  const struct dat_srq_attr *attr,
+			  struct dat_srq **srq);
+	u32 (*srq_query)(struct dat_object *srq, struct dat_srq_param *param);
+	u32 (*srq_resize)(struct dat_object *srq, int max_recv_dtos);
+	u32 (*srq_set_lw)(struct dat_object *srq, int low_watermark);
+	u32 (*srq_free)(struct dat_object *srq);
+};
+
+u32 dat_registry_add_provider(struct dat_provider *provider,
+			      const struct dat_provider_info *info);
+u32 dat_registry_remove_provider(struct dat_provider *provider,
+				 const struct dat_provider_info *info);
+void dat_registry_withdraw_provider(struct dat_provider *provider);
+void dat_registry_provider_changed(struct dat_provider *provider);
+
+u32 dat_object_add_ia(struct dat_object *ia, const struct dat_open *open);
+u32 dat_object_add(struct dat_object *obj, enum dat_handle_type type,
+		   struct dat_object *ia);
+void dat_object_withdraw(struct dat_object *obj);
+void dat_object_put(struct dat_object *obj);
+struct dat_object *dat_object_find(const void *handle,
+				   enum dat_handle_type type);
+struct dat_object *dat_object_find_lmr(u32 lmr_context);
+u32 dat_bad_handle(enum dat_handle_type type);
+u32 dat_check_address(const struct sockaddr *address);
+
+static inline void dat_object_get(struct dat_object *obj)
+{
+	refcount_inc(&obj->refs);
+}
+
+#endif /* _DAT_PROVIDER_H */
