@@ -1,0 +1,354 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * DMA mappings that last as long as a region.
+ *
+ * Each physically contiguous run is mapped by itself, because a scatterlist's
+ * mapping may not be synced in part. Mapping and unmapping skip the CPU sync:
+ * the consumer goes on using the memory, and a bounce buffer's stale copy must
+ * never overwrite it. Only the bytes of a transfer are synced.
+ */
+#include <linux/dma-mapping.h>
+#include <linux/sched/task_stack.h>
+#include <linux/vmalloc.h>
+
+#include "memory.h"
+
+#define IBD_BAD_MEMORY	DAT_BAD_ARG(3)
+
+struct ibd_mapper {
+	struct ibd_map *map;
+	size_t max_run;
+};
+
+/* Appends at most one page. A region may break only between pages. */
+static bool ibd_map_add(struct ibd_mapper *mapper, phys_addr_t addr, u32 length)
+{
+	struct ibd_map *map = mapper->map;
+	struct ibd_run *run = map->count ? &map->runs[map->count - 1] : NULL;
+	bool follows = run && run->addr + run->length == addr;
+
+	if (!pfn_valid(PHYS_PFN(addr)))
+		return false;
+	if (follows && (offset_in_page(addr) || run->length + PAGE_SIZE <= mapper->max_run))
+		run->length += length;
+	else if (run && (offset_in_page(addr) || offset_in_page(run->addr + run->length)))
+		return false;
+	else
+		map->runs[map->count++] = (struct ibd_run){ addr, map->length, length };
+	map->length += length;
+	return true;
+}
+
+static u32 ibd_page_part(u64 addr, u64 length)
+{
+	return min_t(u64, length, PAGE_SIZE - offset_in_page(addr));
+}
+
+static bool ibd_map_add_virtual(struct ibd_mapper *mapper, void *va, u64 length)
+{
+	if (object_is_on_stack(va))
+		return false;
+	mapper->map->cpu = va;
+
+	while (length) {
+		u32 part = ibd_page_part((unsigned long)va, length);
+		struct page *page = NULL;
+
+		if (is_vmalloc_addr(va))
+			page = vmalloc_to_page(va);
+		else if (virt_addr_valid(va))
+			page = virt_to_page(va);
+		if (!page || !ibd_map_add(mapper, page_to_phys(page) + offset_in_page(va), part))
+			return false;
+		va += part;
+		length -= part;
+	}
+	return true;
+}
+
+static bool ibd_map_add_pages(struct ibd_mapper *mapper, const u64 *pages, u64 count)
+{
+	for (; count--; pages++)
+		if (offset_in_page(*pages) || *pages != (phys_addr_t)*pages ||
+		    !ibd_map_add(mapper, *pages, PAGE_SIZE))
+			return false;
+	return true;
+}
+
+static bool ibd_map_add_list(struct ibd_mapper *mapper, struct scatterlist *sg, u64 length)
+{
+	for (; sg && length; sg = sg_next(sg)) {
+		u32 part, left = min_t(u64, length, sg->length);
+		phys_addr_t addr = sg_phys(sg);
+
+		if (!left)
+			return false;
+		for (length -= left; left; left -= part, addr += part) {
+			part = ibd_page_part(addr, left);
+			if (!ibd_map_add(mapper, addr, part))
+				return false;
+		}
+	}
+	return !length;
+}
+
+static void ibd_map_unmap(struct ibd_map *map)
+{
+	while (map->mapped) {
+		struct ibd_run *run = &map->runs[--map->mapped];
+
+		if (!ib_uses_virt_dma(map->device))
+			dma_unmap_page_attrs(map->device->dma_device, run->addr, run->length,
+					     DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+	}
+}
+
+static bool ibd_map_run(struct ibd_map *map, struct ibd_run *run)
+{
+	struct page *page = pfn_to_page(PHYS_PFN(run->addr));
+	struct device *dev = map->device->dma_device;
+	unsigned long offset = offset_in_page(run->addr);
+
+	if (ib_uses_virt_dma(map->device)) {
+		run->addr = ib_dma_map_page(map->device, page, offset, run->length,
+					    DMA_BIDIRECTIONAL);
+		return true;
+	}
+	run->addr = dma_map_page_attrs(dev, page, offset, run->length,
+				       DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+	if (dma_mapping_error(dev, run->addr))
+		return false;
+	map->needs_sync |= dma_need_sync(dev, run->addr);
+	return true;
+}
+
+static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
+			union dat_region_description region, u64 length)
+{
+	struct ibd_mapper mapper = { .map = map, .max_run = SIZE_MAX };
+	bool good;
+
+	if (!ib_uses_virt_dma(map->device))
+		mapper.max_run = dma_max_mapping_size(map->device->dma_device);
+
+	if (type == DAT_MEM_TYPE_VIRTUAL)
+		good = ibd_map_add_virtual(&mapper, region.for_va, length);
+	else if (type == DAT_MEM_TYPE_PHYSICAL)
+		good = ibd_map_add_pages(&mapper, region.for_array, length);
+	else
+		good = ibd_map_add_list(&mapper, region.for_pointer, length);
+	if (!good)
+		return IBD_BAD_MEMORY;
+
+	for (; map->mapped < map->count; map->mapped++)
+		if (!ibd_map_run(map, &map->runs[map->mapped]))
+			return DAT_OUT_OF(MEMORY);
+	if (map->needs_sync)
+		ibd_map_sync(map, 0, map->length, false);
+	return DAT_SUCCESS;
+}
+
+/* For VIRTUAL, PHYSICAL and PLATFORM memory. */
+u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
+		   union dat_region_description region, u64 length,
+		   struct ibd_map **made)
+{
+	struct scatterlist *sg = region.for_pointer;
+	u64 pages = length;
+	struct ibd_map *map;
+	u32 ret, lead = 0;
+
+	if (!length || length > ia->attr.max_lmr_block_size)
+		return DAT_FAILURE(LENGTH_ERROR);
+	if (!region.for_pointer)
+		return IBD_BAD_MEMORY;
+	if (type != DAT_MEM_TYPE_PHYSICAL) {
+		lead = type == DAT_MEM_TYPE_VIRTUAL ? offset_in_page(region.for_va) :
+						      offset_in_page(sg->offset);
+		pages = ibd_pages_spanned(lead, length);
+	}
+	if (pages > ia->limits.pages)
+		return DAT_FAILURE(LENGTH_ERROR);
+
+	map = kvzalloc(struct_size(map, runs, pages), GFP_KERNEL);
+	if (!map)
+		return DAT_OUT_OF(MEMORY);
+	map->device = ia->device;
+	map->lead = lead;
+	map->users = 1;
+	ret = ibd_map_fill(map, type, region, length);
+	if (ret)
+		ibd_map_put(map);
+	else
+		*made = map;
+	return ret;
+}
+
+void ibd_map_put(struct ibd_map *map)
+{
+	if (--map->users)
+		return;
+	ibd_map_unmap(map);
+	kvfree(map);
+}
+
+static const struct ibd_run *ibd_map_find_run(const struct ibd_map *map, u32 offset)
+{
+	int low = 0, high = map->count - 1;
+
+	while (low < high) {
+		int middle = (low + high + 1) / 2;
+
+		if (map->runs[middle].start <= offset)
+			low = middle;
+		else
+			high = middle - 1;
+	}
+	return &map->runs[low];
+}
+
+/* The start of a range that lies in @run. Moves the range past it. */
+static struct ib_sge ibd_run_cut(const struct ibd_run *run, u32 *offset, u32 *length)
+{
+	u32 skip = *offset - run->start;
+	struct ib_sge part = {
+		.addr = run->addr + skip,
+		.length = min(*length, run->length - skip),
+	};
+
+	*offset += part.length;
+	*length -= part.length;
+	return part;
+}
+
+void ibd_map_sync(struct ibd_map *map, u32 offset, u32 length, bool for_cpu)
+{
+	const struct ibd_run *run = ibd_map_find_run(map, offset);
+
+	while (length) {
+		struct ib_sge part = ibd_run_cut(run++, &offset, &length);
+
+		if (for_cpu)
+			ib_dma_sync_single_for_cpu(map->device, part.addr, part.length,
+						   DMA_BIDIRECTIONAL);
+		else
+			ib_dma_sync_single_for_device(map->device, part.addr, part.length,
+						      DMA_BIDIRECTIONAL);
+	}
+}
+
+/*
+ * Describes a range in @sg, which needs at most an entry a page. It is trimmed
+ * at both ends, since siw exposes whole entries whatever the MR's length.
+ */
+int ibd_map_slice(const struct ibd_map *map, u32 offset, u32 length,
+		  struct scatterlist *sg)
+{
+	const struct ibd_run *run = ibd_map_find_run(map, offset);
+	int count;
+
+	for (count = 0; length; count++) {
+		struct ib_sge part = ibd_run_cut(run++, &offset, &length);
+
+		sg_dma_address(&sg[count]) = part.addr;
+		sg_dma_len(&sg[count]) = part.length;
+	}
+	return count;
+}
+
+/*
+ * Points an MR that is not valid at mapped memory, under a fresh key. Returns
+ * -EINVAL if bouncing has moved the memory within its pages.
+ */
+int ibd_mr_map(struct ib_mr *mr, struct scatterlist *sg, int nents, u64 length,
+	       u64 iova)
+{
+	int mapped = ib_map_mr_sg(mr, sg, nents, NULL, PAGE_SIZE);
+
+	if (mapped < 0)
+		return -ENOMEM;
+	if (mapped != nents || mr->length != length ||
+	    offset_in_page(mr->iova) != offset_in_page(iova))
+		return -EINVAL;
+	mr->iova = iova;
+	ib_update_fast_reg_key(mr, ib_inc_rkey(mr->rkey));
+	return 0;
+}
+
+/* Only an address that we handed out is safe: a soft device follows any. */
+struct ibd_map *ibd_dma_map_find(struct ibd_ia *ia, u64 addr, u64 length)
+{
+	struct ibd_map *map;
+
+	list_for_each_entry(map, &ia->dma_maps, link) {
+		u64 offset = addr - map->runs[0].addr;
+
+		if (offset < map->length && length <= map->length - offset)
+			return map;
+	}
+	return NULL;
+}
+
+/* Once no LMR uses them. They stay listed for dat_ia_dma_unmap() unless @forget. */
+void ibd_dma_maps_release(struct ibd_ia *ia, bool forget)
+{
+	struct ibd_map *map, *next;
+
+	list_for_each_entry_safe(map, next, &ia->dma_maps, link) {
+		ibd_map_unmap(map);
+		if (forget)
+			ibd_map_put(map);
+	}
+	if (forget)
+		INIT_LIST_HEAD(&ia->dma_maps);
+}
+
+u32 ibd_ia_dma_map(struct dat_object *obj, void *buffer, u64 length, u64 *dma_address)
+{
+	union dat_region_description region = { .for_va = buffer };
+	struct ibd_ia *ia = ibd_of(ia, obj);
+	struct ibd_map *map;
+	u32 ret;
+
+	guard(mutex)(&ia->mutex);
+	ret = ibd_check_usable(ia, &ia->obj);
+	if (ret)
+		return ret;
+	/* Whether vmalloc memory is contiguous is a matter of luck. */
+	if (is_vmalloc_addr(buffer))
+		return DAT_BAD_ARG(2);
+	ret = ibd_map_create(ia, DAT_MEM_TYPE_VIRTUAL, region, length, &map);
+	if (ret)
+		return ret == IBD_BAD_MEMORY ? DAT_BAD_ARG(2) : ret;
+	if (map->count > 1) {
+		ibd_map_put(map);
+		return DAT_FAILURE(LENGTH_ERROR);
+	}
+	list_add(&map->link, &ia->dma_maps);
+	*dma_address = map->runs[0].addr;
+	return DAT_SUCCESS;
+}
+
+u32 ibd_ia_dma_unmap(struct dat_object *obj, u64 dma_address)
+{
+	struct ibd_ia *ia = ibd_of(ia, obj);
+	u32 ret = DAT_BAD_ARG(2);
+	struct ibd_map *map;
+
+	guard(mutex)(&ia->mutex);
+	if (ia->obj.dead)
+		return ibd_check_alive(&ia->obj);
+
+	/* The same buffer may have been mapped twice, at one address. */
+	list_for_each_entry(map, &ia->dma_maps, link) {
+		if (map->runs[0].addr != dma_address)
+			continue;
+		if (map->users == 1) {
+			list_del(&map->link);
+			ibd_map_put(map);
+			return DAT_SUCCESS;
+		}
+		ret = DAT_BAD_STATE(LMR_IN_USE);
+	}
+	return ret;
+}

@@ -1,0 +1,484 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * The posts. Each checks everything that could make the adapter refuse it, and
+ * fills the next slot. Once the tail has moved past that, it completes exactly
+ * once: through the adapter, or by the flush that ends every connection.
+ *
+ * All run under RCU and ep->lock, and neither sleep nor allocate.
+ */
+#include "conn.h"
+#include "trace.h"
+
+#define IBD_TOO_LONG		DAT_FAILURE(LENGTH_ERROR)
+#define IBD_UNSUPPORTED		DAT_FAILURE(MODEL_NOT_SUPPORTED)
+
+static noinline u32 ibd_segment_error(const struct ibd_lmr *lmr, const struct ibd_pz *pz,
+				      u32 needed)
+{
+	bool reads = needed == DAT_MEM_PRIV_LOCAL_READ_FLAG;
+
+	if (lmr && lmr->pz != pz)
+		return DAT_ERROR(DAT_PROTECTION_VIOLATION,
+				 reads ? DAT_PROTECTION_READ : DAT_PROTECTION_WRITE);
+	if (!lmr || !(lmr->privileges & needed))
+		return DAT_ERROR(DAT_PRIVILEGES_VIOLATION,
+				 reads ? DAT_PRIVILEGES_READ : DAT_PRIVILEGES_WRITE);
+	return DAT_BAD_ARG(3);
+}
+
+/* Turns triplets into segments, leaving out the empty ones. */
+static __always_inline u32 ibd_gather(struct ibd_slot *slot, const struct ibd_pz *pz,
+				      int count, const struct dat_lmr_triplet *iov, u32 needed)
+{
+	struct ibd_lmr **lmrs = ibd_slot_lmrs(slot);
+	u64 length = 0;
+	u8 flags = 0;
+	int used = 0;
+
+	if (unlikely(!iov && count))
+		return DAT_BAD_ARG(3);
+
+	for (; count--; iov++) {
+		struct ibd_lmr *lmr;
+
+		if (unlikely(!iov->segment_length))
+			continue;
+		lmr = ibd_lmr_find(pz->obj.dat.parent, iov->lmr_context);
+		if (unlikely(!lmr || lmr->pz != pz || !(lmr->privileges & needed) ||
+			     !ibd_lmr_covers(lmr, iov)))
+			return ibd_segment_error(lmr, pz, needed);
+
+		slot->sge[used].addr = lmr->local + (iov->virtual_address - lmr->address);
+		slot->sge[used].length = iov->segment_length;
+		slot->sge[used].lkey = lmr->lkey;
+		lmrs[used++] = lmr;
+		length += iov->segment_length;
+		flags |= lmr->needs_sync ? IBD_SLOT_SYNC : 0;
+	}
+	slot->count = used;
+	slot->flags = flags;
+	slot->length = min_t(u64, length, U32_MAX);
+	return DAT_SUCCESS;
+}
+
+/* For a receive. */
+u32 ibd_slot_gather(struct ibd_slot *slot, const struct ibd_pz *pz, int count,
+		    const struct dat_lmr_triplet *iov)
+{
+	return ibd_gather(slot, pz, count, iov, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+}
+
+static __always_inline bool ibd_queue_is_full(struct ibd_queue *queue)
+{
+	/* The slot is ours to overwrite once its event has been read. */
+	return queue->tail - smp_load_acquire(&queue->head) >= queue->depth;
+}
+
+static void ibd_queue_catch_up(struct ibd_queue *queue)
+{
+	ibd_evd_lock(queue->evd);
+	ibd_cqs_catch_up(queue->evd);
+	ibd_evd_unlock(queue->evd);
+}
+
+/* Silent work gives its slots back only when somebody polls. */
+static noinline u32 ibd_queue_make_room(struct ibd_queue *queue)
+{
+	ibd_queue_catch_up(queue);
+	return ibd_queue_is_full(queue) ? DAT_OUT_OF(TEP) : DAT_SUCCESS;
+}
+
+static __always_inline u32 ibd_queue_check_room(struct ibd_queue *queue)
+{
+	return unlikely(ibd_queue_is_full(queue)) ? ibd_queue_make_room(queue) : DAT_SUCCESS;
+}
+
+static noinline void ibd_recv_check_marks(struct ibd_ep *ep)
+{
+	struct ibd_queue *queue = &ep->recv;
+
+	ibd_evd_lock(queue->evd);
+	ibd_cqs_catch_up(queue->evd);
+	ibd_ep_check_marks(ep, queue->tail - queue->done, ep->conn);
+	ibd_evd_unlock(queue->evd);
+}
+
+static noinline u32 ibd_recv_refusal(struct ibd_ep *ep, u32 flags)
+{
+	if (ep->obj.dead)
+		return ibd_ep_state_error(ep);
+	if (ep->srq)
+		return DAT_BAD_STATE(SRQ_IN_USE);
+	if (!ep->pz)
+		return DAT_BAD_STATE(EP_NOTREADY);
+	return flags & ~ep->recv.post_flags ? DAT_BAD_ARG(5) : DAT_BAD_ARG(2);
+}
+
+static __always_inline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
+					     const struct dat_lmr_triplet *iov,
+					     union dat_context cookie, u32 flags)
+{
+	struct ibd_queue *queue = &ep->recv;
+	struct ibd_slot *slot;
+	u32 ret;
+
+	if (unlikely(ep->obj.dead || ep->srq || !ep->pz || flags & ~queue->post_flags ||
+		     (u32)count > ep->attr.max_recv_iov))
+		return ibd_recv_refusal(ep, flags);
+	slot = ibd_slot(queue, queue->tail);
+	ret = ibd_queue_check_room(queue) ?:
+	      ibd_gather(slot, ep->pz, count, iov, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+	if (unlikely(ret))
+		return ret;
+
+	slot->cookie = cookie;
+	slot->operation = DAT_DTO_RECEIVE;
+	slot->status = IBD_PENDING;
+	slot->flags |= flags & DAT_COMPLETION_UNSIGNALLED_FLAG ? IBD_SLOT_QUIET : 0;
+	trace_dat_post(&ep->obj, slot, queue->tail);
+	queue->tail++;
+
+	if (unlikely(!queue->qp)) {
+		if (ep->state == DAT_EP_STATE_DISCONNECTED || ep->gone)
+			ibd_queue_flush(queue);
+	} else if (flags & DAT_COMPLETION_MORE_FLAG) {
+		ibd_conn_ring_later(ep->conn);
+	} else {
+		ibd_recv_run(ep);
+	}
+	if (unlikely((READ_ONCE(ep->soft_mark) & ep->hard_mark) != DAT_WATERMARK_INFINITE))
+		ibd_recv_check_marks(ep);
+	return DAT_SUCCESS;
+}
+
+u32 ibd_post_recv(struct dat_object *obj, int count, const struct dat_lmr_triplet *iov,
+		  union dat_context cookie, u32 flags)
+{
+	struct ibd_ep *ep = ibd_of(ep, obj);
+	u32 ret;
+
+	spin_lock_bh(&ep->lock);
+	ret = ibd_queue_receive(ep, count, iov, cookie, flags);
+	spin_unlock_bh(&ep->lock);
+	return ret;
+}
+
+/* If not, a request is only going to be flushed, and the adapter may be gone. */
+static bool ibd_ep_is_live(const struct ibd_ep *ep)
+{
+	return ep->conn && !ep->conn->reason;
+}
+
+static __always_inline u32 ibd_request_check(struct ibd_ep *ep, u32 flags)
+{
+	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED) &&
+	    (ep->state != DAT_EP_STATE_DISCONNECTED || ep->obj.dead))
+		return ibd_ep_state_error(ep);
+	if (unlikely(flags & ~ep->send.post_flags))
+		return DAT_BAD_ARG(6);
+	if (unlikely(!ep->pz))
+		return DAT_BAD_STATE(EP_NOTREADY);
+	return ibd_queue_check_room(&ep->send);
+}
+
+/*
+ * Silent work needs no completion of its own if a later one proves it done. On
+ * iWARP a send can complete before an earlier read, and siw leaves the pages of
+ * a large unsignalled send with TCP. Some completion must free a full queue.
+ */
+static bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd_slot *slot)
+{
+	struct ibd_ia *ia = ibd_ia(&ep->obj);
+	struct ibd_queue *queue = &ep->send;
+
+	if (slot->operation == IBD_BIND ||
+	    (ia->sinks && slot->operation == DAT_DTO_RDMA_READ) ||
+	    (ia->iwarp && slot->length >= PAGE_SIZE))
+		return false;
+	return 2 * (queue->unsignalled + 1) < queue->depth &&
+	       queue->tail + 1 - READ_ONCE(queue->head) < queue->depth;
+}
+
+static __always_inline void ibd_request_commit(struct ibd_ep *ep, struct ibd_slot *slot,
+					       union dat_context cookie, u32 flags)
+{
+	struct ibd_queue *queue = &ep->send;
+
+	slot->cookie = cookie;
+	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
+		slot->send_flags |= IB_SEND_FENCE;
+	if (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
+		slot->send_flags |= IB_SEND_SOLICITED;
+	if (flags & DAT_COMPLETION_UNSIGNALLED_FLAG)
+		slot->flags |= IBD_SLOT_QUIET;
+	if (flags & DAT_COMPLETION_SUPPRESS_FLAG)
+		slot->flags |= IBD_SLOT_SILENT;
+
+	if (flags & DAT_COMPLETION_SUPPRESS_FLAG && ibd_may_go_unsignalled(ep, slot)) {
+		slot->status = DAT_DTO_SUCCESS;
+		queue->unsignalled++;
+	} else {
+		slot->status = IBD_PENDING;
+		slot->send_flags |= IB_SEND_SIGNALED;
+		queue->unsignalled = 0;
+	}
+	trace_dat_post(&ep->obj, slot, queue->tail);
+	queue->tail++;
+
+	if (unlikely(!ep->conn))
+		ibd_queue_flush(queue);
+	else if (flags & DAT_COMPLETION_MORE_FLAG)
+		ibd_conn_ring_later(ep->conn);
+	else
+		ibd_send_run(ep);
+}
+
+static noinline u32 ibd_measure_list(struct ibd_slot *slot, const struct dat_request *request)
+{
+	struct scatterlist *sg;
+	u64 length = 0;
+	int i;
+
+	for_each_sg(request->sgl, sg, request->count, i) {
+		if (!sg || !sg->length)
+			return DAT_BAD_ARG(3);
+		length += sg->length;
+	}
+	slot->count = 0;
+	slot->flags = 0;
+	slot->length = min_t(u64, length, U32_MAX);
+	return DAT_SUCCESS;
+}
+
+/* The last step of a post, since no error may follow it. */
+static noinline u32 ibd_map_list(struct ibd_ep *ep, struct ibd_slot *slot,
+				 const struct dat_request *request)
+{
+	if (!slot->length || !ibd_ep_is_live(ep))
+		return DAT_SUCCESS;
+	if (!ib_dma_map_sg(ibd_ia(&ep->obj)->device, request->sgl, request->count,
+			   ibd_slot_direction(slot)))
+		return DAT_OUT_OF(MEMORY);
+	slot->sgl = request->sgl;
+	slot->count = request->count;
+	slot->flags |= IBD_SLOT_SG | IBD_SLOT_SPLIT;
+	return DAT_SUCCESS;
+}
+
+static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot *slot,
+					      const struct dat_request *request)
+{
+	bool reads = request->operation >= DAT_DTO_RDMA_READ;
+	bool list = request->modifiers & DAT_REQUEST_SG;
+	u32 limit;
+
+	if (request->operation == DAT_DTO_SEND)
+		limit = ep->attr.max_request_iov;
+	else if (unlikely(list))
+		limit = IBD_MAX_SG;
+	else
+		limit = reads ? ep->attr.max_rdma_read_iov : ep->attr.max_rdma_write_iov;
+	if (unlikely((u32)request->count > limit))
+		return DAT_BAD_ARG(2);
+
+	if (unlikely(list))
+		return ibd_measure_list(slot, request);
+	return ibd_gather(slot, ep->pz, request->count, request->iov,
+			  reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
+}
+
+/* An inline segment holds a CPU pointer, and needs no sync. */
+static __always_inline void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot)
+{
+	struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[0];
+
+	if (!ep->conn || slot->length > ep->conn->sender.max_inline || slot->count != 1 ||
+	    !lmr->cpu)
+		return;
+	slot->sge[0].addr += (unsigned long)lmr->cpu - lmr->local;
+	slot->send_flags |= IB_SEND_INLINE;
+	slot->flags &= ~IBD_SLOT_SYNC;
+}
+
+static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *slot,
+					    const struct dat_request *request)
+{
+	if (unlikely(slot->length > ep->attr.max_message_size))
+		return IBD_TOO_LONG;
+	slot->opcode = request->modifiers & DAT_REQUEST_INVALIDATE ? IB_WR_SEND_WITH_INV :
+								     IB_WR_SEND;
+	ibd_try_inline(ep, slot);
+	return DAT_SUCCESS;
+}
+
+static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot *slot,
+					     const struct dat_request *request)
+{
+	if (unlikely(slot->length > request->remote->segment_length ||
+		     slot->length > ep->attr.max_rdma_size))
+		return IBD_TOO_LONG;
+	slot->opcode = IB_WR_RDMA_WRITE;
+	if (unlikely(request->modifiers & DAT_REQUEST_IMMEDIATE)) {
+		if (!(ibd_ia(&ep->obj)->limits.extensions & DAT_EXT_IMMEDIATE))
+			return IBD_UNSUPPORTED;
+		slot->opcode = IB_WR_RDMA_WRITE_WITH_IMM;
+		slot->word = (__force u32)cpu_to_be32(request->word);
+	}
+	ibd_try_inline(ep, slot);
+	return DAT_SUCCESS;
+}
+
+static bool ibd_ep_may_read(const struct ibd_ep *ep)
+{
+	return ep->attr.max_rdma_read_out && (!ep->conn || ep->conn->may_read);
+}
+
+static void ibd_slot_trim(struct ibd_slot *slot, u32 length)
+{
+	int i;
+
+	slot->length = length;
+	for (i = 0; i < slot->count && length; i++) {
+		slot->sge[i].length = min(slot->sge[i].length, length);
+		length -= slot->sge[i].length;
+	}
+	slot->count = i;
+}
+
+static __always_inline bool ibd_read_is_simple(struct ibd_ia *ia, struct ibd_slot *slot,
+					       u32 flags)
+{
+	if (!ia->sinks)
+		return slot->count <= ia->limits.read_sge;
+	return slot->count == 1 && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) &&
+	       ibd_slot_lmrs(slot)[0]->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
+}
+
+static __always_inline u32 ibd_prepare_read(struct ibd_ep *ep, struct ibd_slot *slot,
+					    const struct dat_request *request)
+{
+	u64 length = request->remote->segment_length;
+
+	if (unlikely(length > slot->length || length > ep->attr.max_rdma_size))
+		return IBD_TOO_LONG;
+	if (unlikely(!ibd_ep_may_read(ep)))
+		return IBD_UNSUPPORTED;
+	if (unlikely(length < slot->length))
+		ibd_slot_trim(slot, length);
+	slot->opcode = IB_WR_RDMA_READ;
+	if (!ibd_read_is_simple(ibd_ia(&ep->obj), slot, request->flags))
+		slot->flags |= IBD_SLOT_SPLIT;
+	return DAT_SUCCESS;
+}
+
+static noinline u32 ibd_prepare_atomic(struct ibd_ep *ep, struct ibd_slot *slot,
+				       const struct dat_request *request)
+{
+	if (!(ibd_ia(&ep->obj)->limits.extensions & DAT_EXT_ATOMIC) || !ibd_ep_may_read(ep))
+		return IBD_UNSUPPORTED;
+	if (slot->length < sizeof(u64) || request->remote->segment_length < sizeof(u64))
+		return IBD_TOO_LONG;
+	if (!IS_ALIGNED(slot->remote_addr, sizeof(u64)))
+		return DAT_BAD_ARG(5);
+
+	ibd_slot_trim(slot, sizeof(u64));
+	memcpy(slot->operands, request->operands, sizeof(slot->operands));
+	slot->flags |= IBD_SLOT_ATOMIC;
+	slot->opcode = request->operation == DAT_DTO_FETCH_AND_ADD ?
+		       IB_WR_ATOMIC_FETCH_AND_ADD : IB_WR_ATOMIC_CMP_AND_SWP;
+	return DAT_SUCCESS;
+}
+
+static __always_inline u32 ibd_request_prepare(struct ibd_ep *ep, struct ibd_slot *slot,
+					       const struct dat_request *request)
+{
+	slot->operation = request->operation;
+	slot->word = request->word;
+	slot->send_flags = 0;
+	if (request->operation == DAT_DTO_SEND)
+		return ibd_prepare_send(ep, slot, request);
+
+	if (unlikely(!request->remote))
+		return DAT_BAD_ARG(5);
+	slot->remote_addr = request->remote->target_address;
+	slot->rkey = request->remote->rmr_context;
+	if (request->operation == DAT_DTO_RDMA_WRITE)
+		return ibd_prepare_write(ep, slot, request);
+	if (request->operation == DAT_DTO_RDMA_READ)
+		return ibd_prepare_read(ep, slot, request);
+	return ibd_prepare_atomic(ep, slot, request);
+}
+
+static __always_inline u32 ibd_queue_request(struct ibd_ep *ep,
+					     const struct dat_request *request)
+{
+	u32 ret, flags = request->flags;
+	struct ibd_slot *slot;
+
+	/* Only what completes a receive can solicit. */
+	if (request->operation == DAT_DTO_SEND || request->modifiers & DAT_REQUEST_IMMEDIATE)
+		flags &= ~DAT_COMPLETION_SOLICITED_WAIT_FLAG;
+	ret = ibd_request_check(ep, flags);
+	if (unlikely(ret))
+		return ret;
+
+	slot = ibd_slot(&ep->send, ep->send.tail);
+	ret = ibd_request_gather(ep, slot, request) ?: ibd_request_prepare(ep, slot, request);
+	if (unlikely(request->modifiers & DAT_REQUEST_SG) && !ret)
+		ret = ibd_map_list(ep, slot, request);
+	if (likely(!ret))
+		ibd_request_commit(ep, slot, request->cookie, request->flags);
+	return ret;
+}
+
+u32 ibd_post_request(struct dat_object *obj, const struct dat_request *request)
+{
+	struct ibd_ep *ep = ibd_of(ep, obj);
+	u32 ret;
+
+	spin_lock_bh(&ep->lock);
+	ret = ibd_queue_request(ep, request);
+	spin_unlock_bh(&ep->lock);
+	return ret;
+}
+
+static u32 ibd_queue_bind(struct ibd_ep *ep, struct ibd_rmr *rmr, struct dat_bind *bind)
+{
+	u32 ret = ibd_request_check(ep, bind->flags);
+	struct ibd_slot *slot;
+
+	if (ret)
+		return ret;
+	if (ep->pz != rmr->pz)
+		return DAT_FAILURE(PROTECTION_VIOLATION);
+	/* The last bind may be done, with nobody having polled for it yet. */
+	if (READ_ONCE(rmr->ep) == ep)
+		ibd_queue_catch_up(&ep->send);
+
+	slot = ibd_slot(&ep->send, ep->send.tail);
+	slot->operation = IBD_BIND;
+	slot->flags = IBD_SLOT_SPLIT;
+	slot->send_flags = 0;
+	slot->count = 0;
+	ret = ibd_rmr_begin_bind(rmr, bind, slot, ibd_ep_is_live(ep));
+	if (ret)
+		return ret;
+	slot->length = bind->remote.segment_length;
+	ibd_request_commit(ep, slot, bind->cookie, bind->flags);
+	return DAT_SUCCESS;
+}
+
+u32 ibd_rmr_bind(struct dat_object *obj, struct dat_bind *bind)
+{
+	struct dat_object *found = dat_object_find(bind->ep, DAT_HANDLE_TYPE_EP);
+	struct ibd_ep *ep;
+	u32 ret;
+
+	if (!found || found->parent != obj->parent)
+		return DAT_BAD_HANDLE(EP);
+	ep = ibd_of(ep, found);
+	spin_lock_bh(&ep->lock);
+	ret = ibd_queue_bind(ep, ibd_of(rmr, obj), bind);
+	spin_unlock_bh(&ep->lock);
+	return ret;
+}

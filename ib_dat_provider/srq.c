@@ -1,0 +1,390 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Shared receive queues. Buffers complete in any order, so they are slots on
+ * lists rather than in a ring, and each pins its LMRs while the adapter has it.
+ *
+ * Counts and watermarks are kept in software, alike for all adapters. Not all
+ * can resize, so the adapter's queue starts out deeper than asked for, and is
+ * replaced if that is not enough and no QP uses it.
+ */
+#include "conn.h"
+#include "trace.h"
+
+#define IBD_SRQ_HEADROOM	4
+#define IBD_SRQ_MIN_DEPTH	256
+
+/* The new QP may have the address of one whose completions are being drained. */
+void ibd_srq_attach(struct ibd_srq *srq, struct ibd_conn *conn)
+{
+	guard(mutex)(&srq->mutex);
+	spin_lock_bh(&srq->lock);
+	hash_add(srq->conns, &conn->by_qp, (unsigned long)conn->qp);
+	spin_unlock_bh(&srq->lock);
+}
+
+void ibd_srq_detach(struct ibd_srq *srq, struct ibd_conn *conn)
+{
+	lockdep_assert_held(&srq->mutex);
+
+	spin_lock_bh(&srq->lock);
+	hash_del(&conn->by_qp);
+	spin_unlock_bh(&srq->lock);
+}
+
+static void ibd_srq_check_low(struct ibd_srq *srq)
+{
+	if (srq->low_armed && srq->available < srq->low_watermark) {
+		srq->low_armed = false;
+		ibd_alarm_raise(&srq->low_alarm);
+	}
+}
+
+/* Returns the conn that took the buffer. wc->qp may dangle: it is only compared. */
+struct ibd_conn *ibd_srq_consume(struct ibd_slot *buffer, const struct ib_wc *wc)
+{
+	struct ibd_srq *srq = buffer->srq;
+	struct ibd_conn *conn;
+
+	spin_lock(&srq->lock);
+	hash_for_each_possible(srq->conns, conn, by_qp, (unsigned long)wc->qp)
+		if (conn->qp == wc->qp)
+			break;
+	if (conn) {
+		list_del(&buffer->node.link);
+		srq->available--;
+		ibd_srq_check_low(srq);
+	}
+	spin_unlock(&srq->lock);
+	return conn;
+}
+
+void ibd_buffer_unpin(struct ibd_slot *buffer)
+{
+	while (buffer->count)
+		ibd_lmr_unpin(ibd_slot_lmrs(buffer)[--buffer->count]);
+}
+
+static bool ibd_buffer_pin(struct ibd_slot *buffer)
+{
+	int count = buffer->count;
+
+	for (buffer->count = 0; buffer->count < count; buffer->count++)
+		if (!ibd_lmr_pin(ibd_slot_lmrs(buffer)[buffer->count]))
+			return false;
+	return true;
+}
+
+/* Its event has been handed out or dropped. Under the EVD's lock. */
+void ibd_srq_recycle(struct ibd_slot *buffer)
+{
+	struct ibd_ep *ep = buffer->queue->ep;
+	struct ibd_srq *srq = buffer->srq;
+
+	WRITE_ONCE(ep->buffers, ep->buffers - 1);
+	spin_lock(&srq->lock);
+	list_add(&buffer->node.link, &srq->spare);
+	srq->outstanding--;
+	spin_unlock(&srq->lock);
+}
+
+static int ibd_buffer_post(struct ib_srq *hw, struct ibd_slot *buffer)
+{
+	struct ib_recv_wr wr = {
+		.wr_id = (unsigned long)buffer,
+		.sg_list = buffer->sge,
+		.num_sge = buffer->count,
+	};
+
+	return ib_post_srq_recv(hw, &wr, NULL);
+}
+
+static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_triplet *iov,
+			 union dat_context cookie)
+{
+	struct ibd_slot *buffer;
+	u32 ret;
+
+	if (!srq->srq || READ_ONCE(srq->failed))
+		return ibd_check_alive(&srq->obj) ?: DAT_BAD_STATE(SRQ_ERROR);
+	if ((u32)count > srq->max_iov)
+		return DAT_BAD_ARG(2);
+	if (srq->outstanding >= srq->depth)
+		return DAT_OUT_OF(SRQ);
+
+	buffer = list_first_entry(&srq->spare, struct ibd_slot, node.link);
+	buffer->srq = srq;
+	buffer->max_sge = srq->max_iov;
+	buffer->cookie = cookie;
+	buffer->operation = DAT_DTO_RECEIVE;
+	buffer->status = IBD_PENDING;
+	ret = ibd_slot_gather(buffer, srq->pz, count, iov);
+	if (ret)
+		return ret;
+
+	if (!ibd_buffer_pin(buffer)) {
+		ret = DAT_ERROR(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
+		goto unpin;
+	}
+	if (buffer->flags & IBD_SLOT_SYNC)
+		ibd_slot_sync(buffer, false);
+	/* The completion takes our lock before it touches the buffer. */
+	if (ibd_buffer_post(srq->srq, buffer)) {
+		ret = DAT_OUT_OF(SRQ);
+		goto unpin;
+	}
+	trace_dat_post(&srq->obj, buffer, 0);
+	list_move_tail(&buffer->node.link, &srq->posted);
+	srq->available++;
+	srq->outstanding++;
+	return DAT_SUCCESS;
+
+unpin:
+	ibd_buffer_unpin(buffer);
+	return ret;
+}
+
+u32 ibd_srq_post_recv(struct dat_object *obj, int count,
+		      const struct dat_lmr_triplet *iov, union dat_context cookie)
+{
+	struct ibd_srq *srq = ibd_of(srq, obj);
+	u32 ret;
+
+	spin_lock_bh(&srq->lock);
+	ret = ibd_srq_queue(srq, count, iov, cookie);
+	spin_unlock_bh(&srq->lock);
+	return ret;
+}
+
+u32 ibd_srq_query(struct dat_object *obj, struct dat_srq_param *param)
+{
+	struct ibd_srq *srq = ibd_of(srq, obj);
+
+	spin_lock_bh(&srq->lock);
+	*param = (struct dat_srq_param){
+		.ia_handle = obj->parent->handle,
+		.srq_state = srq->srq && !READ_ONCE(srq->failed) ?
+			     DAT_SRQ_STATE_OPERATIONAL : DAT_SRQ_STATE_ERROR,
+		.pz_handle = ibd_handle(&srq->pz->obj),
+		.max_recv_dtos = srq->depth,
+		.max_recv_iov = srq->max_iov,
+		.low_watermark = srq->low_watermark,
+		.available_dto_count = srq->available,
+		.outstanding_dto_count = srq->outstanding,
+	};
+	spin_unlock_bh(&srq->lock);
+	return DAT_SUCCESS;
+}
+
+static void ibd_srq_event(struct ib_event *event, void *context)
+{
+	struct ibd_srq *srq = context;
+
+	if (event->event != IB_EVENT_SRQ_ERR)
+		return;
+	WRITE_ONCE(srq->failed, true);
+	ibd_alarm_raise(&srq->failure_alarm);
+}
+
+/* Gives the SRQ a new queue in the adapter, with all the buffers of the old. */
+static u32 ibd_srq_replace(struct ibd_ia *ia, struct ibd_srq *srq, int depth)
+{
+	int hw_depth = min(max(IBD_SRQ_HEADROOM * depth, IBD_SRQ_MIN_DEPTH),
+			   ia->limits.srq_depth);
+	struct ib_srq_init_attr attr = {
+		.event_handler = ibd_srq_event,
+		.srq_context = srq,
+		.attr.max_wr = hw_depth,
+		.attr.max_sge = max(srq->max_iov, 1),
+	};
+	struct ibd_slot *buffer;
+	struct ib_srq *hw;
+	int err = 0;
+
+	if (atomic_read(&srq->qps))
+		return DAT_OUT_OF(SRQ);
+	hw = ib_create_srq(srq->pz->pd, &attr);
+	if (IS_ERR(hw)) {
+		ibd_dbg("cannot create an SRQ of %d buffers: %pe", hw_depth, hw);
+		return DAT_OUT_OF(SRQ);
+	}
+
+	spin_lock_bh(&srq->lock);
+	list_for_each_entry(buffer, &srq->posted, node.link)
+		err = err ?: ibd_buffer_post(hw, buffer);
+	if (!err) {
+		swap(hw, srq->srq);
+		srq->hw_depth = hw_depth;
+	}
+	spin_unlock_bh(&srq->lock);
+	if (hw)
+		ib_destroy_srq(hw);
+	return err ? DAT_OUT_OF(SRQ) : DAT_SUCCESS;
+}
+
+static u32 ibd_srq_set_depth(struct ibd_ia *ia, struct ibd_srq *srq, int depth)
+{
+	u32 ret = depth > srq->hw_depth ? ibd_srq_replace(ia, srq, depth) : DAT_SUCCESS;
+	LIST_HEAD(fresh);
+
+	if (ret)
+		return ret;
+	if (!ibd_pool_grow(&srq->pool, depth, IBD_SLOT_SIZE(srq->max_iov), IBD_NODE_BUFFER,
+			   &fresh))
+		return DAT_OUT_OF(MEMORY);
+
+	spin_lock_bh(&srq->lock);
+	list_splice_tail(&fresh, &srq->spare);
+	if (depth < srq->outstanding || depth < srq->low_watermark)
+		ret = DAT_FAILURE(INVALID_STATE);
+	else
+		srq->depth = depth;
+	spin_unlock_bh(&srq->lock);
+	return ret;
+}
+
+u32 ibd_srq_resize(struct dat_object *obj, int max_recv_dtos)
+{
+	struct ibd_srq *srq = ibd_of(srq, obj);
+	struct ibd_ia *ia = ibd_ia(&srq->obj);
+
+	guard(mutex)(&ia->mutex);
+	return ibd_check_usable(ia, &srq->obj) ?:
+	       max_recv_dtos > ia->limits.srq_depth ? DAT_BAD_ARG(2) :
+	       ibd_srq_set_depth(ia, srq, max_recv_dtos);
+}
+
+/* Under ia->mutex, so that an event that is due is queued before the return. */
+static void ibd_srq_arm(struct ibd_srq *srq, int low_watermark)
+{
+	spin_lock_bh(&srq->lock);
+	srq->low_watermark = low_watermark;
+	srq->low_armed = true;
+	ibd_srq_check_low(srq);
+	spin_unlock_bh(&srq->lock);
+	ibd_alarms_post(ibd_ia(&srq->obj));
+}
+
+u32 ibd_srq_set_lw(struct dat_object *obj, int low_watermark)
+{
+	struct ibd_srq *srq = ibd_of(srq, obj);
+	struct ibd_ia *ia = ibd_ia(&srq->obj);
+	u32 ret;
+
+	guard(mutex)(&ia->mutex);
+	ret = ibd_check_usable(ia, &srq->obj);
+	if (ret)
+		return ret;
+	if (low_watermark > srq->depth)
+		return DAT_BAD_ARG(2);
+	ibd_srq_arm(srq, low_watermark);
+	return DAT_SUCCESS;
+}
+
+/* With no QP left. This also takes back what rxe half filled and never completed. */
+void ibd_srq_shut_down(struct ibd_srq *srq)
+{
+	struct ibd_slot *buffer;
+	struct ib_srq *hw;
+	LIST_HEAD(posted);
+
+	spin_lock_bh(&srq->lock);
+	hw = srq->srq;
+	srq->srq = NULL;
+	list_splice_init(&srq->posted, &posted);
+	srq->outstanding -= srq->available;
+	srq->available = 0;
+	spin_unlock_bh(&srq->lock);
+
+	if (hw)
+		ib_destroy_srq(hw);
+	list_for_each_entry(buffer, &posted, node.link)
+		ibd_buffer_unpin(buffer);
+}
+
+static void ibd_srq_init(struct ibd_srq *srq, struct ibd_pz *pz, int max_iov)
+{
+	srq->pz = pz;
+	srq->max_iov = max_iov;
+	mutex_init(&srq->mutex);
+	spin_lock_init(&srq->lock);
+	INIT_LIST_HEAD(&srq->spare);
+	INIT_LIST_HEAD(&srq->posted);
+	ibd_pool_init(&srq->pool);
+	ibd_alarm_init(&srq->low_alarm, &srq->obj, DAT_ASYNC_WATERMARK_EVENT,
+		       DAT_SRQ_LOW_WATERMARK_EVENT);
+	ibd_alarm_init(&srq->failure_alarm, &srq->obj,
+		       DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, DAT_SRQ_OTHER_ERROR);
+}
+
+static bool ibd_srq_attr_is_valid(struct ibd_ia *ia, const struct dat_srq_attr *attr)
+{
+	return attr->max_recv_dtos > 0 && attr->max_recv_dtos <= ia->limits.srq_depth &&
+	       attr->max_recv_iov >= 0 && attr->max_recv_iov <= ia->limits.iov &&
+	       attr->low_watermark >= 0 && attr->low_watermark <= attr->max_recv_dtos;
+}
+
+u32 ibd_srq_create(struct dat_object *obj, struct dat_pz *pz_handle,
+		   const struct dat_srq_attr *attr, struct dat_srq **handle)
+{
+	struct ibd_ia *ia = ibd_of(ia, obj);
+	struct ibd_srq *srq;
+	struct ibd_pz *pz;
+	u32 ret;
+
+	guard(mutex)(&ia->mutex);
+	ret = ibd_check_usable(ia, &ia->obj);
+	if (ret)
+		return ret;
+	pz = ibd_object_find(ia, pz_handle, DAT_HANDLE_TYPE_PZ);
+	if (!pz)
+		return DAT_BAD_HANDLE(PZ);
+	if (!ia->limits.srq_depth)
+		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
+	if (!ibd_srq_attr_is_valid(ia, attr))
+		return DAT_BAD_ARG(3);
+
+	srq = kzalloc(sizeof(*srq), GFP_KERNEL);
+	if (!srq)
+		return DAT_OUT_OF(MEMORY);
+	ibd_srq_init(srq, pz, attr->max_recv_iov);
+	ret = ibd_srq_set_depth(ia, srq, attr->max_recv_dtos) ?:
+	      ibd_object_add(ia, &srq->obj, DAT_HANDLE_TYPE_SRQ);
+	if (ret) {
+		ibd_srq_shut_down(srq);
+		ibd_pool_destroy(&srq->pool);
+		kfree(srq);
+		return ret;
+	}
+	pz->users++;
+	*handle = ibd_handle(&srq->obj);
+	ibd_srq_arm(srq, attr->low_watermark);
+	return DAT_SUCCESS;
+}
+
+void ibd_srq_destroy(struct ibd_srq *srq)
+{
+	WRITE_ONCE(srq->obj.dead, true);
+	ibd_srq_shut_down(srq);
+	ibd_alarm_cancel(&srq->low_alarm);
+	ibd_alarm_cancel(&srq->failure_alarm);
+	ibd_pool_destroy(&srq->pool);
+	srq->pz->users--;
+	ibd_object_remove(&srq->obj);
+}
+
+u32 ibd_srq_free(struct dat_object *obj)
+{
+	struct ibd_srq *srq = ibd_of(srq, obj);
+	struct ibd_ia *ia = ibd_ia(&srq->obj);
+	u32 ret;
+
+	guard(mutex)(&ia->mutex);
+	ibd_wait_for_qps(ia, &srq->users, &srq->qps);
+	ret = ibd_check_alive(&srq->obj);
+	if (ret)
+		return ret;
+	if (srq->users)
+		return DAT_BAD_STATE(SRQ_IN_USE);
+	ibd_srq_destroy(srq);
+	return DAT_SUCCESS;
+}

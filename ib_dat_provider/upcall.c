@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * An EVD's poller: one work item, or one irq_poll, that polls the CQs and makes
+ * the upcalls. It also runs for an EVD without upcalls, since errors must break
+ * connections and long requests must go on whether or not anybody looks.
+ *
+ * While the consumer polls, the CQs stay unarmed and a watchdog takes the place
+ * of interrupts. So at any time each CQ is armed, or the poller is scheduled,
+ * or the watchdog is pending.
+ */
+#include <linux/hashtable.h>
+
+#include "evd.h"
+
+/* Upcalls and full batches, before others get the CPU. */
+#define IBD_POLL_BUDGET		64
+#define IBD_WATCHDOG		msecs_to_jiffies(10)
+
+/* current_work() may be anybody's, and freed: it can only be compared. */
+static DEFINE_HASHTABLE(ibd_pollers, 10);
+static DEFINE_SPINLOCK(ibd_pollers_lock);
+
+bool ibd_in_upcall(void)
+{
+	struct work_struct *work = current_work();
+	struct ibd_evd *evd;
+	bool found = false;
+
+	if (!work)
+		return false;
+	spin_lock(&ibd_pollers_lock);
+	hash_for_each_possible(ibd_pollers, evd, by_work, (unsigned long)work)
+		found |= &evd->work == work;
+	spin_unlock(&ibd_pollers_lock);
+	return found;
+}
+
+/* Any context, but not once the EVD has been stopped. */
+void ibd_poller_schedule(struct ibd_evd *evd)
+{
+	if (evd->softirq) {
+		irq_poll_sched(&evd->iop);
+		return;
+	}
+	ibd_get(&evd->obj);
+	if (!queue_work_on(evd->cpu, ibd_upcall_wq, &evd->work))
+		ibd_put(&evd->obj);
+}
+
+static bool ibd_poller_is_needed(struct ibd_evd *evd)
+{
+	struct ibd_cq *cq;
+
+	list_for_each_entry(cq, &evd->cqs, link)
+		if (!READ_ONCE(cq->armed))
+			return true;
+	return false;
+}
+
+/* Goes back to interrupts without waiting for the watchdog. */
+void ibd_poller_take_over(struct ibd_evd *evd)
+{
+	lockdep_assert_held(&evd->lock);
+
+	evd->polled = false;
+	if (!evd->obj.dead && !evd->running && ibd_poller_is_needed(evd))
+		ibd_poller_schedule(evd);
+}
+
+/* A waiter has taken an interrupt that was the poller's, and may not return. */
+void ibd_poller_stand_by(struct ibd_evd *evd)
+{
+	lockdep_assert_held(&evd->lock);
+
+	if (evd->upcalls)
+		ibd_poller_take_over(evd);
+	if (!timer_pending(&evd->watchdog) && !list_empty(&evd->cqs))
+		mod_timer(&evd->watchdog, jiffies + IBD_WATCHDOG);
+}
+
+static void ibd_poller_watchdog(struct timer_list *timer)
+{
+	ibd_poller_schedule(container_of(timer, struct ibd_evd, watchdog));
+}
+
+/* A completion does not say that it was solicited. Only the interrupt does. */
+static void ibd_poller_solicit(struct ibd_evd *evd)
+{
+	struct ibd_node *last;
+
+	if (list_empty(&evd->events))
+		return;
+	last = list_last_entry(&evd->events, struct ibd_node, link);
+	evd->loud += last->quiet;
+	last->quiet = false;
+}
+
+/* Returns true if a CQ may have more. */
+static __always_inline bool ibd_poller_poll(struct ibd_evd *evd)
+{
+	struct ibd_cq *cq;
+	bool more = false;
+
+	list_for_each_entry(cq, &evd->cqs, link) {
+		if (READ_ONCE(cq->armed))
+			continue;
+		more |= ibd_cq_poll(cq);
+		if (unlikely(evd->solicited))
+			ibd_poller_solicit(evd);
+	}
+	return more;
+}
+
+static __always_inline void ibd_poller_upcall(struct ibd_evd *evd)
+{
+	struct dat_upcall_object upcall = evd->upcall;
+	struct dat_event event;
+	bool more;
+
+	ibd_evd_take(evd, &event);
+	more = !list_empty(&evd->events);
+	spin_unlock_bh(&evd->lock);
+	upcall.upcall_func(upcall.instance_data, &event, more);
+	spin_lock_bh(&evd->lock);
+}
+
+/* Under evd->lock, dropped for each upcall. Returns false if out of budget. */
+static __always_inline bool ibd_poller_run(struct ibd_evd *evd)
+{
+	int budget = IBD_POLL_BUDGET;
+	bool more;
+
+	evd->running = true;
+	do {
+		more = ibd_poller_poll(evd);
+		for (; evd->upcalls && evd->loud && budget > 0; budget--)
+			ibd_poller_upcall(evd);
+	} while (more && --budget > 0);
+	evd->running = false;
+
+	WRITE_ONCE(evd->runs, evd->runs + 1);
+	if (unlikely(!evd->upcalls) && wq_has_sleeper(&evd->wait))
+		wake_up_all(&evd->wait);
+	return budget > 0 || evd->obj.dead;
+}
+
+/* Returns false if a completion came in meanwhile. */
+static __always_inline bool ibd_poller_rest(struct ibd_evd *evd)
+{
+	if (unlikely(!evd->upcalls)) {
+		if (evd->obj.dead)
+			return true;
+		if (evd->polled && !evd->waiters) {
+			evd->polled = false;
+			mod_timer(&evd->watchdog, jiffies + IBD_WATCHDOG);
+			return true;
+		}
+	}
+	return ibd_cqs_arm(evd);
+}
+
+static void ibd_poller_work(struct work_struct *work)
+{
+	struct ibd_evd *evd = container_of(work, struct ibd_evd, work);
+
+	ibd_evd_lock(evd);
+	if (!ibd_poller_run(evd) || !ibd_poller_rest(evd))
+		ibd_poller_schedule(evd);
+	ibd_evd_unlock(evd);
+	ibd_put(&evd->obj);
+}
+
+static int ibd_poller_softirq(struct irq_poll *iop, int weight)
+{
+	struct ibd_evd *evd = container_of(iop, struct ibd_evd, iop);
+	bool finished;
+
+	ibd_evd_lock(evd);
+	finished = ibd_poller_run(evd);
+	if (finished) {
+		/* An interrupt is ignored until this, so arm only afterwards. */
+		irq_poll_complete(iop);
+		if (!ibd_poller_rest(evd))
+			irq_poll_sched(iop);
+	}
+	ibd_evd_unlock(evd);
+	return finished ? 0 : weight;
+}
+
+void ibd_poller_init(struct ibd_evd *evd)
+{
+	timer_setup(&evd->watchdog, ibd_poller_watchdog, 0);
+	irq_poll_init(&evd->iop, IBD_POLL_BUDGET, ibd_poller_softirq);
+	INIT_WORK(&evd->work, ibd_poller_work);
+
+	spin_lock(&ibd_pollers_lock);
+	hash_add(ibd_pollers, &evd->by_work, (unsigned long)&evd->work);
+	spin_unlock(&ibd_pollers_lock);
+}
+
+/*
+ * Waits for the upcall that is running now, once upcalls are off. It flushes no
+ * work item, which a caller on a reclaim workqueue could not do.
+ */
+void ibd_poller_flush(struct ibd_evd *evd)
+{
+	unsigned int runs;
+	bool running;
+
+	ibd_evd_lock(evd);
+	running = evd->running;
+	runs = evd->runs;
+	ibd_evd_unlock(evd);
+
+	/* Nothing wakes us if another thread has turned them on again. */
+	while (running)
+		running = !wait_event_idle_timeout(evd->wait, READ_ONCE(evd->runs) != runs,
+						   IBD_WATCHDOG);
+}
+
+/* Once the EVD is dead and has no CQs. A queued work item then does nothing. */
+void ibd_poller_stop(struct ibd_evd *evd)
+{
+	ibd_poller_flush(evd);
+	timer_delete_sync(&evd->watchdog);
+	irq_poll_disable(&evd->iop);
+
+	spin_lock(&ibd_pollers_lock);
+	hash_del(&evd->by_work);
+	spin_unlock(&ibd_pollers_lock);
+}
