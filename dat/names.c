@@ -4,7 +4,8 @@
 
 #include "core.h"
 
-#define DAT_NAME(constant)	[constant] = #constant
+#define DAT_NAME(constant) \
+	[constant] = #constant
 #define DAT_TYPE(constant, err)	{ constant, err, #constant }
 #define DAT_EVENT(constant)	{ constant, #constant }
 

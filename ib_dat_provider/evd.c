@@ -157,6 +157,7 @@ u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 
 /* Drops the lock to sleep. Returns false once the time is up. */
 static bool ibd_evd_sleep(struct ibd_evd *evd, ktime_t *deadline)
+	__must_hold(&evd->lock)
 {
 	DEFINE_WAIT(entry);
 	bool expired = false;

@@ -127,7 +127,7 @@ static __always_inline union ibd_wr *ibd_emit(struct ibd_conn *conn, struct ibd_
 	struct ibd_sender *sender = &conn->sender;
 	union ibd_wr *wr = batch->next_wr++;
 
-	if (flags & IB_SEND_SIGNALED || 2 * ++sender->unsignalled >= sender->depth) {
+	if (flags & IB_SEND_SIGNALED || ++sender->unsignalled >= sender->depth / 2) {
 		flags |= IB_SEND_SIGNALED;
 		sender->unsignalled = 0;
 	}
@@ -364,11 +364,12 @@ static int ibd_emit_read(struct ibd_conn *conn, struct ibd_batch *batch, struct 
 {
 	struct ibd_ia *ia = conn->ia;
 
+	if (ia->sinks && ibd_needs_sink(conn, slot))
+		return ibd_emit_sink_read(conn, batch, slot);
+
 	if (!slot->length)
 		ibd_emit_empty(conn, batch, IBD_WR_SEND, IB_WR_RDMA_READ,
 			       ibd_part_flags(conn, slot, 0));
-	else if (ia->sinks && ibd_needs_sink(conn, slot))
-		return ibd_emit_sink_read(conn, batch, slot);
 	else
 		ibd_emit_part(conn, batch, slot, ia->sinks ? 1 :
 			      min_t(int, ia->limits.read_sge, slot->max_sge));

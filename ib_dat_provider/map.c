@@ -29,10 +29,11 @@ static bool ibd_map_add(struct ibd_mapper *mapper, phys_addr_t addr, u32 length)
 
 	if (!pfn_valid(PHYS_PFN(addr)))
 		return false;
+	if (run && !follows && (offset_in_page(addr) || offset_in_page(run->addr + run->length)))
+		return false;
+
 	if (follows && (offset_in_page(addr) || run->length + PAGE_SIZE <= mapper->max_run))
 		run->length += length;
-	else if (run && (offset_in_page(addr) || offset_in_page(run->addr + run->length)))
-		return false;
 	else
 		map->runs[map->count++] = (struct ibd_run){ addr, map->length, length };
 	map->length += length;
