@@ -73,9 +73,15 @@ class Pool:
 POOL = Pool()
 
 
-def _place(item: Optional[pytest.Item]) -> Optional[Place]:
+def place_of(item: Optional[pytest.Item]) -> Optional[Place]:
     callspec = getattr(item, "callspec", None)
     return callspec.params.get("place") if callspec else None
+
+
+def shares_boot(item: pytest.Item, nextitem: Optional[pytest.Item]) -> bool:
+    this, following = place_of(item), place_of(nextitem)
+    return bool(this and following and this.boot == following.boot
+                and not this.fresh and not following.fresh)
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -106,7 +112,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     def order(item: pytest.Item) -> tuple[Any, ...]:
-        place = _place(item)
+        place = place_of(item)
         return (repr(place.boot), place.fresh, place.transports, place.load) if place else ()
 
     if not config.getoption("slow"):
@@ -126,9 +132,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
 
 @pytest.hookimpl(trylast=True)
 def pytest_runtest_teardown(item: pytest.Item, nextitem: Optional[pytest.Item]) -> None:
-    this, following = _place(item), _place(nextitem)
-    POOL.release(keep=bool(this and following and this.boot == following.boot
-                           and not this.fresh and not following.fresh))
+    POOL.release(keep=shares_boot(item, nextitem))
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:
@@ -143,7 +147,7 @@ def pytest_unconfigure(config: pytest.Config) -> None:
 @pytest.fixture(scope="session")
 def drivers(request: pytest.FixtureRequest) -> None:
     """A shared guest needs, when it boots, the drivers of all its tests."""
-    for place in filter(None, map(_place, request.session.items)):
+    for place in filter(None, map(place_of, request.session.items)):
         prepare_drivers(place.options, place.transports)
 
 
