@@ -1,18 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0-only
 
-KDAPL_VERSION := 1.0.0
+KDAPL_VERSION := $(shell awk '/define KDAPL_(MAJOR|MINOR|PATCH)/ { print $$3 }' \
+	include/kdapl_version.h | paste -sd .)
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PRODUCT := dat ib_dat_provider kdapltest/module
 PYTEST := /usr/bin/python3 -m pytest
 
 # The folder of a vendor's OFED, such as /usr/src/ofa_kernel/default.
 ifdef OFED_DIR
-export RDMA_INCLUDE ?= $(abspath $(OFED_DIR))/include
+export RDMA_INCLUDE ?= $(abspath $(OFED_DIR))/include $(realpath $(OFED_DIR)/include/uapi)
 export RDMA_SYMVERS ?= $(abspath $(OFED_DIR))/Module.symvers
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all modules cli clean help demo lint test test-all
+.PHONY: all modules product cli clean help demo lint test test-all
 
 all: modules cli ## Build the modules and the CLI in the tree [KDIR=kernel build folder]
 
@@ -20,7 +21,13 @@ modules: ## Build the modules alone [KDIR=...] [DIRS="folders"] [OFED_DIR=...]
 	@test -e "$(KDIR)/Makefile" || { \
 		echo "There are no kernel headers in $(KDIR). Install them, or set KDIR." >&2; \
 		exit 1; }
+	@for path in $(RDMA_INCLUDE) $(RDMA_SYMVERS); do test -e "$$path" || { \
+		echo "There is no $$path. Check OFED_DIR, RDMA_INCLUDE and RDMA_SYMVERS." >&2; \
+		exit 1; }; done
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
+
+product: ## Build only the three modules that are installed [KDIR=...] [OFED_DIR=...]
+	@$(MAKE) modules DIRS="$(PRODUCT)"
 
 cli: ## Build the kdapltest program alone
 	$(if $(wildcard kdapltest/cli/Makefile),$(MAKE) -C kdapltest/cli)

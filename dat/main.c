@@ -4,6 +4,7 @@
 
 #include <linux/module.h>
 #include <linux/notifier.h>
+#include <kdapl_version.h>
 
 #include "core.h"
 
@@ -115,3 +116,4 @@ module_exit(dat_exit);
 
 MODULE_DESCRIPTION("The DAT (kDAPL 1.2) API and its provider registry");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(KDAPL_VERSION);

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* What an adapter can do, and how dat_ia_query() reports it. */
 #include <linux/sizes.h>
+#include <kdapl_version.h>
 
 #include "ibd.h"
-
-#define IBD_VERSION_MAJOR	1
-#define IBD_VERSION_MINOR	0
 
 /* rdma_cm has a byte for a read depth, and gives 255 a meaning of its own. */
 #define IBD_MAX_READS		254
@@ -130,8 +128,8 @@ static void ibd_describe_provider(const struct ibd_ia *ia,
 {
 	static const struct dat_provider_attr common = {
 		.provider_name = KBUILD_MODNAME,
-		.provider_version_major = IBD_VERSION_MAJOR,
-		.provider_version_minor = IBD_VERSION_MINOR,
+		.provider_version_major = KDAPL_MAJOR,
+		.provider_version_minor = KDAPL_MINOR,
 		.dapl_version_major = DAT_VERSION_MAJOR,
 		.dapl_version_minor = DAT_VERSION_MINOR,
 		.lmr_mem_types_supported = DAT_MEM_TYPE_LMR | DAT_MEM_TYPE_PHYSICAL |

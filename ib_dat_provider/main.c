@@ -2,6 +2,7 @@
 /* The module: its parameters, its workqueues and its table of methods. */
 #include <linux/module.h>
 #include <linux/sched/mm.h>
+#include <kdapl_version.h>
 
 #include "conn.h"
 
@@ -191,3 +192,4 @@ module_exit(ibd_exit);
 
 MODULE_DESCRIPTION("A DAT provider for every RDMA adapter port");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(KDAPL_VERSION);

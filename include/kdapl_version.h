@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The release, for the modules, the CLI and the Makefile. This header is not installed. */
+#ifndef KDAPL_VERSION_H
+#define KDAPL_VERSION_H
+
+#define KDAPL_MAJOR	1
+#define KDAPL_MINOR	0
+#define KDAPL_PATCH	0
+
+#define KDAPL_QUOTE(major, minor, patch)	#major "." #minor "." #patch
+#define KDAPL_EXPAND(major, minor, patch)	KDAPL_QUOTE(major, minor, patch)
+#define KDAPL_VERSION	KDAPL_EXPAND(KDAPL_MAJOR, KDAPL_MINOR, KDAPL_PATCH)
+
+#endif /* KDAPL_VERSION_H */
