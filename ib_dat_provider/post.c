@@ -307,7 +307,9 @@ static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *
 		return IBD_TOO_LONG;
 	slot->opcode = request->modifiers & DAT_REQUEST_INVALIDATE ? IB_WR_SEND_WITH_INV :
 								     IB_WR_SEND;
-	ibd_try_inline(ep, slot);
+	/* siw takes an inline send with invalidate, and then drops the connection. */
+	if (likely(slot->opcode == IB_WR_SEND) || !ibd_ia(&ep->obj)->iwarp)
+		ibd_try_inline(ep, slot);
 	return DAT_SUCCESS;
 }
 
