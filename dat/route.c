@@ -49,19 +49,37 @@ static bool dat_resolver_claim(struct dat_resolver *resolver, int state)
 	       DAT_RESOLVER_PENDING;
 }
 
-static void dat_resolver_work(struct work_struct *work)
+static void dat_query_init(struct dat_route_query *query,
+			   const struct sockaddr *destination, u32 timeout)
 {
-	struct dat_resolver *resolver = container_of(work, struct dat_resolver,
-						     work);
+	*query = (struct dat_route_query){
+		.deadline = jiffies + usecs_to_jiffies(timeout) + 1,
+	};
+	init_waitqueue_head(&query->wait);
+	memcpy(&query->route.destination, destination,
+	       destination->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
+						   sizeof(struct sockaddr_in6));
+}
+
+static u32 dat_query_providers(struct dat_route_query *query)
+{
 	u32 ret = DAT_ERROR(DAT_INVALID_ADDRESS,
 			    DAT_INVALID_ADDRESS_UNREACHABLE);
 	const struct dat_ops *ops = NULL;
 
 	while (DAT_GET_TYPE(ret) == DAT_INVALID_ADDRESS &&
 	       (ops = dat_registry_next_ops(ops))) {
-		ret = ops->route_resolve(&resolver->query);
+		ret = ops->route_resolve(query);
 		module_put(ops->module);
 	}
+	return ret;
+}
+
+static void dat_resolver_work(struct work_struct *work)
+{
+	struct dat_resolver *resolver = container_of(work, struct dat_resolver,
+						     work);
+	u32 ret = dat_query_providers(&resolver->query);
 
 	if (dat_resolver_claim(resolver, DAT_RESOLVER_ANSWERED))
 		resolver->done(resolver->context, ret,
@@ -104,6 +122,25 @@ u32 dat_check_address(const struct sockaddr *address)
 }
 EXPORT_SYMBOL_GPL(dat_check_address);
 
+u32 dat_route_find(const struct sockaddr *destination, u32 timeout,
+		   struct dat_route *route)
+{
+	struct dat_route_query query;
+	u32 ret = dat_may_sleep() ?: dat_need(destination, 1) ?:
+		  dat_need(timeout, 2) ?: dat_need(route, 3) ?:
+		  dat_check_address(destination);
+
+	if (ret)
+		return dat_trace0(ret, NULL);
+
+	dat_query_init(&query, destination, timeout);
+	ret = dat_query_providers(&query);
+	if (!ret)
+		*route = query.route;
+	return dat_trace(ret, NULL, ", %pISc, timeout %u", destination, timeout);
+}
+EXPORT_SYMBOL_GPL(dat_route_find);
+
 u32 __dat_route_resolve(const struct sockaddr *destination, u32 timeout,
 			dat_route_fn done, void *context,
 			struct dat_route_request **request,
@@ -127,11 +164,7 @@ u32 __dat_route_resolve(const struct sockaddr *destination, u32 timeout,
 	init_completion(&resolver->finished);
 	resolver->done = done;
 	resolver->context = context;
-	resolver->query.deadline = jiffies + usecs_to_jiffies(timeout) + 1;
-	init_waitqueue_head(&resolver->query.wait);
-	memcpy(&resolver->query.route.destination, destination,
-	       destination->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
-						   sizeof(struct sockaddr_in6));
+	dat_query_init(&resolver->query, destination, timeout);
 
 	ret = dat_trace(dat_table_add(&resolver->obj), NULL,
 			", %pISc, timeout %u", destination, timeout);

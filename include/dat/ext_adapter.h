@@ -87,6 +87,22 @@ struct dat_route {
 	u8 sl;
 };
 
+/**
+ * dat_route_find() - find the IA and the path that reach an address, and wait
+ * @destination: an IPv4 or IPv6 address
+ * @timeout: in microseconds, not zero
+ * @route: returns the route
+ *
+ * Unlike dat_route_resolve(), it works in the caller's thread, so
+ * memalloc_noio_save() covers it and a block driver can call it to reconnect.
+ *
+ * Context: Process context. Sleeps until @timeout at the latest.
+ * Return: DAT_INVALID_ADDRESS if no IA reaches it; DAT_TIMEOUT_EXPIRED;
+ * DAT_INSUFFICIENT_RESOURCES.
+ */
+u32 dat_route_find(const struct sockaddr *destination, u32 timeout,
+		   struct dat_route *route);
+
 /*
  * result is DAT_SUCCESS with the route in a temporary; or DAT_TIMEOUT_EXPIRED,
  * DAT_INVALID_ADDRESS (no IA reaches it) or another error, with route NULL.
