@@ -5,7 +5,7 @@ root := $(KBUILD_EXTMOD)
 found = $(patsubst $(root)/%/Kbuild,%,$(wildcard $(addprefix $(root)/,$(addsuffix /Kbuild,$1))))
 
 DIRS ?= dat ib_dat_provider kdapltest/module \
-	*/tests */tests/* samples/* scripts/bench scripts/bench/*
+	*/tests */tests/* samples/* samples/*/tests scripts/bench scripts/bench/*
 folders := $(call found,$(DIRS))
 obj-m += $(addsuffix /,$(folders))
 
