@@ -184,10 +184,6 @@ static u8 ibd_status(enum ib_wc_status status, u8 operation)
 	case IB_WC_REM_ACCESS_ERR:
 		return DAT_DTO_ERR_REMOTE_ACCESS;
 	case IB_WC_REM_INV_REQ_ERR:
-		/* This is how rxe fails a receive that is too short. */
-		if (operation == DAT_DTO_RECEIVE)
-			return DAT_DTO_ERR_LOCAL_LENGTH;
-		fallthrough;
 	case IB_WC_REM_OP_ERR:
 	case IB_WC_REM_INV_RD_REQ_ERR:
 	case IB_WC_REM_ABORT_ERR:
@@ -207,6 +203,10 @@ static noinline void ibd_lane_fail(struct ibd_lane *lane, struct ibd_slot *slot,
 	struct ibd_conn *conn = lane->conn;
 	bool flush = status == IB_WC_WR_FLUSH_ERR;
 
+	/* The post has ruled out all else for which rxe fails a receive like this. */
+	if (slot && slot->operation == DAT_DTO_RECEIVE &&
+	    (status == IB_WC_LOC_QP_OP_ERR || status == IB_WC_REM_INV_REQ_ERR))
+		status = IB_WC_LOC_LEN_ERR;
 	if (slot)
 		ibd_slot_fail(slot, ibd_status(status, slot->operation));
 	if (!flush)
