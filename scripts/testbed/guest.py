@@ -83,13 +83,14 @@ class Guest:
         if options.root:
             self.build = options.root
             self._programs = options.root / "usr/bin"
-            files = list(options.root.glob("lib/modules/*/*/**/*.ko"))
+            release = next((kernel / "lib/modules").iterdir()).name
+            files = list(options.root.glob(f"lib/modules/{release}/updates/*/*.ko*"))
         else:
             self.build = host.build(options.kernel, *options.build)
             self._programs = host.TOP / "kdapltest/cli"
             files = list(self.build.glob("**/*.ko"))
             host.build_cli()
-        self.modules = {file.stem.replace("-", "_"): file for file in files}
+        self.modules = {image.module_name(file.name): file for file in files}
         image.module_tree(kernel, files, self.folder)
         image.initramfs(kernel, self.folder, self.folder / "initramfs")
 

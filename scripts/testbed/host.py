@@ -55,15 +55,15 @@ class Queue:
 
     Each process locks a ticket file named for its time of arrival, and waits
     for the locks on all earlier ones. A process that dies gives up its place.
+    Children share their parent's turn, or they would wait for it for ever.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.held = False
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        if self.held:
+        if os.path.exists(os.environ.get("KDAPL_TICKET", "")):
             yield
             return
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -75,10 +75,10 @@ class Queue:
             fcntl.flock(ticket, fcntl.LOCK_EX)
         try:
             self._wait_for(earlier)
-            self.held = True
+            os.environ["KDAPL_TICKET"] = str(path)
             yield
         finally:
-            self.held = False
+            os.environ.pop("KDAPL_TICKET", None)
             path.unlink(missing_ok=True)
             ticket.close()
 

@@ -43,7 +43,7 @@ def _cached(name: str, inputs: bytes, make: Callable[[Path], object]) -> Path:
     return folder
 
 
-def _module_name(path: str) -> str:
+def module_name(path: str) -> str:
     return Path(path).name.split(".")[0].replace("-", "_")
 
 
@@ -55,7 +55,7 @@ def _load_order(tree: Path, names: Iterable[str]) -> list[str]:
     """The files of these modules, each after those that it needs."""
     lines = (line.replace(":", "").split()
              for line in (tree / "modules.dep").read_text().splitlines())
-    needs = {_module_name(files[0]): files[::-1] for files in lines}
+    needs = {module_name(files[0]): files[::-1] for files in lines}
     return list(dict.fromkeys(file for name in names for file in needs.get(name, [])))
 
 
@@ -67,7 +67,7 @@ def _kernel_modules(kernel: Path) -> Path:
     def make(folder: Path) -> None:
         for file in files:
             data = (tree / file).read_bytes()
-            copy = folder / f"{_module_name(file)}.ko"
+            copy = folder / f"{module_name(file)}.ko"
             copy.write_bytes(lzma.decompress(data) if file.endswith(".xz") else data)
             output_of("objcopy", "--strip-debug", "--remove-section=.BTF", copy)
 
@@ -138,7 +138,7 @@ def initramfs(kernel: Path, root: Path, target: Path) -> None:
     archive.file("/bed/busybox", Path(busybox))
     archive.file("/bed/agent", _agent())
     for index, file in enumerate(_load_order(_tree(kernel), BOOT_MODULES)):
-        archive.file(f"/bed/{index:02}.ko", _kernel_modules(kernel) / f"{_module_name(file)}.ko")
+        archive.file(f"/bed/{index:02}.ko", _kernel_modules(kernel) / f"{module_name(file)}.ko")
     archive.add("/etc/modprobe.d/bed.conf", stat.S_IFREG | 0o644, MODPROBE_CONF.encode())
     archive.link("/etc/dat.conf", "/tmp/dat.conf")
     archive.link("/etc/mtab", "/proc/mounts")
