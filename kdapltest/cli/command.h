@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Reading a command line or a script. Nothing here prints, exits or opens a file. */
+#ifndef KDT_COMMAND_H
+#define KDT_COMMAND_H
+
+#include "../module/check.h"
+
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+#define PRINTF_FORMAT(text, first)	__format__(__printf__, text, first)
+#define __printf(text, first)		__attribute__((PRINTF_FORMAT(text, first)))
+
+#define SCRIPT_MAX_BYTES	65536
+#define SCRIPT_MAX_WORDS	1024
+
+enum action { ACTION_RUN, ACTION_SCRIPT, ACTION_HELP, ACTION_VERSION };
+
+struct command {
+	enum action action;
+	struct kdapltest_config config;	/* all but the server's address */
+	const char *server;
+	const char *script;
+	bool json;
+	__u32 sweep_first;		/* segment sizes; zero for no sweep */
+	__u32 sweep_last;
+
+	char error[512];
+	int error_word;			/* the index of the word at fault, or zero */
+};
+
+/* Like argv, words[0] is the program's name and NULL follows the last. */
+struct script {
+	int count;
+	char *words[SCRIPT_MAX_WORDS + 2];
+	int lines[SCRIPT_MAX_WORDS + 2];
+	int error_line;
+};
+
+/* options.c. The command points into @words. On failure it has the error. */
+bool parse_command(struct command *command, int count, char **words);
+
+/* operands.c */
+__printf(3, 4) bool refuse(struct command *command, int word, const char *format, ...);
+bool parse_number(const char *text, char end, __u32 *value);
+bool parse_operands(struct command *command, int next, int count, char **words);
+
+/* script.c. Cuts up @text, which has room for one more byte. Returns NULL or why not. */
+const char *split_script(struct script *script, char *text, size_t size);
+
+/* names.c. Each list is indexed by its constants, and ends in NULL. */
+extern const char *const test_names[], *const op_names[], *const memory_names[];
+extern const char *const limit_names[], *const feature_names[], *const transport_names[];
+extern const char *const state_names[], *const verdict_names[], *const status_names[];
+#define TEST_LETTERS	"STPLQFIA"
+
+int find_name(const char *const *names, const char *name);
+const char *name_of(const char *const *names, __u32 value);
+
+#endif /* KDT_COMMAND_H */

@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* kdapltest: reads the command, has kdapltest.ko run it, and prints what it reports. */
+#include <errno.h>
+#include <netdb.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "run.h"
+
+#define EXIT_USAGE	2
+
+static const char help[] =
+	"Usage: kdapltest -T TEST [OPTION...] [OPERAND...]\n"
+	"       kdapltest -f FILE\n"
+	"Test an RDMA adapter from inside the kernel. The peer may be dapltest.\n"
+	"\n"
+	"  -T S                  serve clients (the default, with no arguments)\n"
+	"  -T T -s HOST OP...    transactions; OP is client|server SR|RR|RW [SIZE [COUNT]] [-f]\n"
+	"      -i N  iterations (1000)    -t N  threads (1)    -w N  EPs per thread (1)\n"
+	"      -V    validate the data    -P    poll           -r    the server uses RSPs\n"
+	"  -T P -s HOST RR|RW [SIZE [COUNT]]    throughput and latency\n"
+	"      -i N  iterations (1000)    -p N  pipeline       -m b|p  block or poll (b)\n"
+	"      --sweep FIRST:LAST         a table of sizes, each twice the last\n"
+	"  -T Q -s HOST          stop a server\n"
+	"  -T L [limit_CASE...]  count how many objects can be made\n"
+	"      -m N  stop at N (1000)     -w N  spread them over N IAs (1)\n"
+	"  -T F [-f FEATURE [caseN...]]   check the API's calls\n"
+	"  -T I                  list the IAs; with -d, their objects too\n"
+	"  -T A -s HOST          show which IA reaches HOST, and by what path\n"
+	"\n"
+	"  -D IA                 the adapter, if the choice is not clear\n"
+	"  -n PORT               the server's port (62000)\n"
+	"  -R BE|HT|LL|EC|PM     quality of service (BE)\n"
+	"  -M virtual|physical|platform|ia    how this side registers memory (virtual)\n"
+	"  --rmr, --srq          this side uses RMRs, or a shared receive queue\n"
+	"  --timeout SECONDS     give up on a silent peer (30)\n"
+	"  --corrupt OP:OFFSET   spoil one byte, to see -V fail\n"
+	"  --json                print one JSON object a line\n"
+	"  -d                    show the command, the adapter and each step\n"
+	"  -h, --help, --version\n"
+	"\n"
+	"SR is send and receive, RR is RDMA read, RW is RDMA write. For example:\n"
+	"  kdapltest -T T -s 192.0.2.1 -V client SR 4096 server RW 65536\n"
+	"The exit status is 0 if the test passed, 1 if it failed and 2 for bad usage.\n";
+
+static void set_server(struct kdapltest_address *to, const struct sockaddr *from)
+{
+	const struct sockaddr_in6 *in6 = (const struct sockaddr_in6 *)from;
+	const struct sockaddr_in *in = (const struct sockaddr_in *)from;
+
+	*to = (struct kdapltest_address){ .ip_version = from->sa_family == AF_INET ? 4 : 6 };
+	if (from->sa_family == AF_INET) {
+		memcpy(to->bytes, &in->sin_addr, sizeof(in->sin_addr));
+	} else {
+		memcpy(to->bytes, &in6->sin6_addr, sizeof(in6->sin6_addr));
+		to->scope_id = in6->sin6_scope_id;
+	}
+}
+
+/* Tries each address of the server's name until one answers. */
+static void run_with_server(struct run *run)
+{
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	struct addrinfo *addresses;
+	int err = getaddrinfo(run->command->server, NULL, &hints, &addresses);
+
+	if (err) {
+		run_fail(run, "cannot find the address of '%.256s' (%s): check -s",
+			 run->command->server, gai_strerror(err));
+		return;
+	}
+	for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
+		set_server(&run->config.server, address->ai_addr);
+		run_session(run);
+		if (run->status != KDAPLTEST_UNREACHED)
+			break;
+	}
+	freeaddrinfo(addresses);
+}
+
+/* Each size is a test of its own, so any server will do. */
+static void run_sweep(struct run *run)
+{
+	__u32 *size = &run->config.plan.ops[0].segment_size, last = run->command->sweep_last;
+
+	*size = run->command->sweep_first;
+	run_with_server(run);
+	while (run->status == KDAPLTEST_PASSED && *size < last) {
+		*size = *size < last - *size ? 2 * *size : last;
+		run_session(run);
+	}
+}
+
+static int run_command(const struct command *command)
+{
+	struct run run = {
+		.command = command,
+		.format = command->json ? &json_format : &text_format,
+		.config = command->config,
+	};
+
+	run.format->begin(&run);
+	if (command->sweep_first)
+		run_sweep(&run);
+	else if (kdt_test_has_server(run.config.plan.test))
+		run_with_server(&run);
+	else
+		run_session(&run);
+	run.format->end(&run);
+
+	if (run.status == KDAPLTEST_PASSED)
+		return EXIT_SUCCESS;
+	put_line(stderr, "kdapltest: %s", run.error);
+	return run.status == KDAPLTEST_MISUSED ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+static const char *read_file(const char *path, char *text, size_t *size)
+{
+	FILE *file = fopen(path, "re");
+	const char *problem = NULL;
+
+	if (!file)
+		return strerror(errno);
+	*size = fread(text, 1, SCRIPT_MAX_BYTES + 1, file);
+	if (ferror(file))
+		problem = strerror(errno);
+	else if (*size > SCRIPT_MAX_BYTES)
+		problem = "a script may have 65536 bytes at most";
+	fclose(file);
+	return problem;
+}
+
+/* Replaces the command with that of its script. */
+static bool load_script(struct command *command)
+{
+	static char text[SCRIPT_MAX_BYTES + 1];
+	const char *path = command->script;
+	static struct script script;
+	const char *problem;
+	size_t size = 0;
+
+	problem = read_file(path, text, &size);
+	if (problem) {
+		put_line(stderr, "kdapltest: cannot read %s: %s", path, problem);
+		return false;
+	}
+
+	problem = split_script(&script, text, size);
+	if (!problem && !parse_command(command, script.count, script.words)) {
+		problem = command->error;
+		script.error_line = script.lines[command->error_word];
+	} else if (!problem && command->action == ACTION_SCRIPT) {
+		problem = "a script cannot name another";
+		script.error_line = script.lines[0];
+	}
+	if (problem)
+		put_line(stderr, "kdapltest: %s:%d: %s", path, script.error_line, problem);
+	return !problem;
+}
+
+int main(int argc, char **argv)
+{
+	struct command command;
+	int status = EXIT_SUCCESS;
+
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	setvbuf(stderr, NULL, _IOLBF, 0);
+	/* A script starts its background jobs deaf to Ctrl-C, which would leave a server. */
+	signal(SIGINT, SIG_DFL);
+
+	if (!parse_command(&command, argc, argv)) {
+		put_line(stderr, "kdapltest: %s", command.error);
+		return EXIT_USAGE;
+	}
+	if (command.action == ACTION_SCRIPT && !load_script(&command))
+		return EXIT_USAGE;
+
+	if (command.action == ACTION_HELP)
+		fputs(help, stdout);
+	else if (command.action == ACTION_VERSION)
+		puts("kdapltest " VERSION);
+	else
+		status = run_command(&command);
+
+	if (fflush(stdout) || ferror(stdout)) {
+		put_line(stderr, "kdapltest: cannot write the output");
+		return EXIT_FAILURE;
+	}
+	return status;
+}

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* The words for the constants of <uapi/kdapltest.h>, in input and output alike. */
+#include "command.h"
+
+const char *const test_names[] = {
+	"server", "transaction", "performance", "limit", "quit", "function", "info", "route", NULL
+};
+
+const char *const limit_names[] = {
+	"limit_ia", "limit_pz", "limit_evd", "limit_ep", "limit_rsp", "limit_psp", "limit_lmr",
+	"limit_rpost", "limit_size_lmr", NULL
+};
+
+const char *const feature_names[] = {
+	"all", "hwconn", "endpoint", "pz", "mem", "connmgt", "queryinfo", NULL
+};
+
+const char *const op_names[] = { "RR", "RW", "SR", NULL };
+const char *const memory_names[] = { "virtual", "physical", "platform", "ia", NULL };
+const char *const transport_names[] = { "InfiniBand", "RoCE", "iWARP", NULL };
+const char *const state_names[] = { "up", "link down", "no address", "unusable", NULL };
+const char *const verdict_names[] = { "PASS", "FAIL", "UNSUPP", NULL };
+const char *const status_names[] = {
+	"passed", "failed", "unreached", "misused", "corrupted", NULL
+};
+
+int find_name(const char *const *names, const char *name)
+{
+	for (int i = 0; names[i]; i++)
+		if (!strcmp(names[i], name))
+			return i;
+	return -1;
+}
+
+/* A newer module may use values that this program has no word for. */
+const char *name_of(const char *const *names, __u32 value)
+{
+	for (; *names; names++)
+		if (!value--)
+			return *names;
+	return "unknown";
+}

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * dapltest's options and ours. What -m and -f mean depends on the test, so the
+ * options are first collected, and then applied once -T is known.
+ */
+#include <getopt.h>
+#include <stdio.h>
+
+#include "command.h"
+
+enum { JSON = 256, RMR, SRQ, SWEEP, TIMEOUT, CORRUPT, HELP, SHOW_VERSION };
+
+/* In the order in which they are applied. */
+static const struct rule {
+	int key;
+	const char *name;
+	int argument;
+	const char *tests;
+} rules[] = {
+	{ 'T', "-T", required_argument, TEST_LETTERS },
+	{ 'D', "-D", required_argument, "STPLQFI" },
+	{ 'n', "-n", required_argument, "STPLQF" },
+	{ 'R', "-R", required_argument, "STPLQF" },
+	{ 'd', "-d", no_argument, TEST_LETTERS },
+	{ 's', "-s", required_argument, "TPQFA" },
+	{ 'i', "-i", required_argument, "TPF" },
+	{ 't', "-t", required_argument, "TF" },
+	{ 'v', "-v", required_argument, "F" },
+	{ 'w', "-w", required_argument, "TL" },
+	{ 'V', "-V", no_argument, "T" },
+	{ 'P', "-P", no_argument, "T" },
+	{ 'r', "-r", no_argument, "T" },
+	{ 'p', "-p", required_argument, "P" },
+	{ 'm', "-m", required_argument, "PL" },
+	{ 'f', "-f", required_argument, "F" },
+	{ 'M', "-M", required_argument, "STPL" },
+	{ 'h', "-h", no_argument, TEST_LETTERS },
+	{ JSON, "--json", no_argument, TEST_LETTERS },
+	{ RMR, "--rmr", no_argument, "STP" },
+	{ SRQ, "--srq", no_argument, "STP" },
+	{ SWEEP, "--sweep", required_argument, "P" },
+	{ TIMEOUT, "--timeout", required_argument, "STPQA" },
+	{ CORRUPT, "--corrupt", required_argument, "ST" },
+	{ HELP, "--help", no_argument, TEST_LETTERS },
+	{ SHOW_VERSION, "--version", no_argument, TEST_LETTERS },
+};
+
+struct given {
+	const struct rule *rule;	/* NULL if the option is absent */
+	const char *value;
+	int word;
+};
+
+static const struct kdapltest_config defaults = {
+	.version = KDAPLTEST_ABI_VERSION,
+	.qualifier = 62000,
+	.timeout_seconds = 30,
+	.maximum = 1000,
+	.plan = { .iterations = 1000, .threads = 1, .endpoints = 1 },
+};
+
+static size_t rule_index(int key)
+{
+	size_t i = 0;
+
+	while (rules[i].key != key)
+		i++;
+	return i;
+}
+
+static void describe_to_getopt(char *letters, struct option *words)
+{
+	/* Stop at the first operand, and tell a missing value from a wrong option. */
+	letters = stpcpy(letters, "+:");
+	for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
+		if (rule->key >= JSON) {
+			*words++ = (struct option){ rule->name + 2, rule->argument, NULL, rule->key };
+			continue;
+		}
+		*letters++ = rule->key;
+		if (rule->argument)
+			*letters++ = ':';
+	}
+}
+
+static bool collect(struct command *command, struct given *given, int count, char **words)
+{
+	struct option long_options[ARRAY_SIZE(rules)] = {};
+	char letters[2 * ARRAY_SIZE(rules) + 3] = {};
+
+	describe_to_getopt(letters, long_options);
+	optind = 0;
+	for (;;) {
+		int word = optind ?: 1;
+		int key = getopt_long(count, words, letters, long_options, NULL);
+		size_t i;
+
+		if (key == -1)
+			return true;
+		if (key == ':')
+			return refuse(command, word, "%.64s needs a value", words[word]);
+		if (key == '?')
+			return refuse(command, word, "'%.64s' is not an option: see kdapltest --help",
+				      words[word]);
+		i = rule_index(key);
+		given[i] = (struct given){ &rules[i], optarg, rules[i].argument ? optind - 1 : word };
+	}
+}
+
+static bool bad_value(struct command *command, const struct given *option, const char *what)
+{
+	return refuse(command, option->word, "%s takes %s, not '%.64s'", option->rule->name, what,
+		      option->value);
+}
+
+static bool set_number(struct command *command, const struct given *option, __u32 *to, __u32 max)
+{
+	char what[64];
+
+	if (parse_number(option->value, '\0', to) && *to && *to <= max)
+		return true;
+	snprintf(what, sizeof(what), "a number from 1 to %u", max);
+	return bad_value(command, option, what);
+}
+
+static bool set_choice(struct command *command, const struct given *option, __u32 *to,
+		       const char *const *names, const char *what)
+{
+	int choice = find_name(names, option->value);
+
+	*to = choice;
+	return choice >= 0 || bad_value(command, option, what);
+}
+
+static bool parse_pair(const char *text, __u32 *first, __u32 *second)
+{
+	return parse_number(text, ':', first) && parse_number(strchr(text, ':') + 1, '\0', second);
+}
+
+/* As in dapltest, only the first letter counts. */
+static bool set_test(struct command *command, const struct given *option)
+{
+	static const char letters[] = TEST_LETTERS;
+	const char *letter = option->value[0] ? strchr(letters, option->value[0]) : NULL;
+
+	if (!letter)
+		return bad_value(command, option, "S, T, P, Q, L, F, I or A");
+	command->config.plan.test = letter - letters;
+	return true;
+}
+
+static bool set_qos(struct command *command, const struct given *option)
+{
+	static const char *const names[] = { "BE", "HT", "LL", "EC", "PM", NULL };
+	__u32 choice;
+
+	if (!set_choice(command, option, &choice, names, "BE, HT, LL, EC or PM"))
+		return false;
+	command->config.qos = (1U << choice) >> 1;
+	return true;
+}
+
+static bool set_mode(struct command *command, const struct given *option)
+{
+	if (option->value[0] == 'p')
+		command->config.plan.flags |= KDAPLTEST_PLAN_POLL;
+	else if (option->value[0] != 'b')
+		return bad_value(command, option, "b (blocking) or p (polling)");
+	return true;
+}
+
+static bool apply_value(struct command *command, const struct given *option)
+{
+	struct kdapltest_config *config = &command->config;
+	struct kdapltest_plan *plan = &config->plan;
+	__u32 unused;
+
+	switch (option->rule->key) {
+	case 'T':
+		return set_test(command, option);
+	case 'D':
+		if (!option->value[0] || strlen(option->value) >= sizeof(config->ia_name))
+			return bad_value(command, option, "a name that 'kdapltest -T I' lists");
+		snprintf(config->ia_name, sizeof(config->ia_name), "%s", option->value);
+		return true;
+	case 's':
+		command->server = option->value;
+		return option->value[0] || bad_value(command, option, "a host name or an address");
+	case 'n':
+		return set_number(command, option, &config->qualifier, KDT_MAX_QUALIFIER);
+	case 'R':
+		return set_qos(command, option);
+	case 'i':
+		return set_number(command, option, &plan->iterations, ~0U);
+	case 't':
+		return set_number(command, option, &plan->threads, KDT_MAX_THREADS);
+	case 'w':
+		return set_number(command, option, &plan->endpoints, KDT_MAX_ENDPOINTS);
+	case 'p':
+		return set_number(command, option, &plan->pipeline, ~0U);
+	case 'm':
+		if (plan->test == KDAPLTEST_PERFORMANCE)
+			return set_mode(command, option);
+		return set_number(command, option, &config->maximum, KDT_MAX_OBJECTS);
+	case 'f':
+		return set_choice(command, option, &config->feature, feature_names,
+				  "hwconn, endpoint, pz, mem, connmgt or queryinfo");
+	case 'M':
+		return set_choice(command, option, &config->memory, memory_names,
+				  "virtual, physical, platform or ia");
+	case TIMEOUT:
+		return set_number(command, option, &config->timeout_seconds, KDT_MAX_TIMEOUT);
+	case SWEEP:
+		return (parse_pair(option->value, &command->sweep_first, &command->sweep_last) &&
+			command->sweep_first && command->sweep_first <= command->sweep_last) ||
+		       bad_value(command, option, "the first and last size, such as 64:65536");
+	case CORRUPT:
+		return (parse_pair(option->value, &config->corrupt_op, &config->corrupt_offset) &&
+			config->corrupt_op) ||
+		       bad_value(command, option, "an operation's number and an offset, such as 1:100");
+	default:
+		/* dapltest accepts -v, and no case uses it. */
+		return set_number(command, option, &unused, ~0U);
+	}
+}
+
+static void apply_flag(struct command *command, int key)
+{
+	struct kdapltest_config *config = &command->config;
+
+	switch (key) {
+	case 'd':
+		config->flags |= KDAPLTEST_DEBUG;
+		break;
+	case RMR:
+		config->flags |= KDAPLTEST_USE_RMR;
+		break;
+	case SRQ:
+		config->flags |= KDAPLTEST_USE_SRQ;
+		break;
+	case 'V':
+		config->plan.flags |= KDAPLTEST_PLAN_VALIDATE;
+		break;
+	case 'P':
+		config->plan.flags |= KDAPLTEST_PLAN_POLL;
+		break;
+	case 'r':
+		config->plan.flags |= KDAPLTEST_PLAN_RSP;
+		break;
+	case JSON:
+		command->json = true;
+	}
+}
+
+static bool apply(struct command *command, const struct given *option)
+{
+	char letter = TEST_LETTERS[command->config.plan.test];
+
+	if (!strchr(option->rule->tests, letter))
+		return refuse(command, option->word, "%s does not go with -T %c: see kdapltest --help",
+			      option->rule->name, letter);
+	if (option->rule->argument)
+		return apply_value(command, option);
+	apply_flag(command, option->rule->key);
+	return true;
+}
+
+/* Checks the command as the module will, with the largest size of a sweep. */
+static bool check(struct command *command)
+{
+	struct kdapltest_config config = command->config;
+	const char *problem;
+
+	if (command->server)
+		config.server.ip_version = 4;
+	if (command->sweep_last)
+		config.plan.ops[0].segment_size = command->sweep_last;
+	problem = kdt_check_config(&config);
+	return !problem || refuse(command, 0, "%s", problem);
+}
+
+bool parse_command(struct command *command, int count, char **words)
+{
+	struct given given[ARRAY_SIZE(rules)] = {};
+	const struct given *script = &given[rule_index('f')];
+	int options = 0;
+
+	*command = (struct command){ .config = defaults };
+	if (!collect(command, given, count, words))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		options += !!given[i].rule;
+
+	if (given[rule_index('h')].rule || given[rule_index(HELP)].rule) {
+		command->action = ACTION_HELP;
+	} else if (given[rule_index(SHOW_VERSION)].rule) {
+		command->action = ACTION_VERSION;
+	} else if (script->rule && options == 1 && optind == count) {
+		command->action = ACTION_SCRIPT;
+		command->script = script->value;
+	} else if (count > 1 && !given[rule_index('T')].rule) {
+		return refuse(command, 1, "start with -T and a test, or give -f FILE alone: %s",
+			      "see kdapltest --help");
+	}
+	if (command->action != ACTION_RUN)
+		return true;
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (given[i].rule && !apply(command, &given[i]))
+			return false;
+	return parse_operands(command, optind, count, words) && check(command);
+}

@@ -1,0 +1,381 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * A group's DAT objects, and the events that they give.
+ *
+ * An event only updates its link. The end of a connection is no error in itself,
+ * since the peer may simply have finished first: it becomes one when somebody
+ * waits for more from that link.
+ *
+ * An SRQ hands out its buffers in no order that a link could rely on. So they
+ * are all as large as the largest message, and one that is to be read is copied
+ * to the buffer in which the link expected it.
+ */
+#include <linux/delay.h>
+#include <linux/sched/stat.h>
+#include <linux/slab.h>
+
+#include "group.h"
+
+#define BACKLOG		8	/* beyond one request for each link */
+#define READ_DEPTH	4	/* dapltest's */
+#define POLL_NAP_US	20
+
+/* The slowest peer that is still taken to be working. */
+#define SLOWEST_OP_MS		50
+#define SLOWEST_BYTES_SHIFT	10	/* about a megabyte a second */
+
+static int post_pool_buffer(struct kdt_group *group, u32 index)
+{
+	return kdt_call(group->zone.job, "post to the SRQ",
+			dat_srq_post_recv(group->srq, 1, &group->pool[index].whole,
+					  (union dat_context){ .as_64 = index }));
+}
+
+static int create_srq(struct kdt_group *group)
+{
+	u32 i, size = group->shape.links * group->shape.recv_depth;
+	struct dat_srq_attr attr = { .max_recv_dtos = size, .max_recv_iov = 1 };
+	struct kdt_zone *zone = &group->zone;
+	int err;
+
+	err = kdt_call(zone->job, "create an SRQ",
+		       dat_srq_create(zone->ia, zone->pz, &attr, &group->srq));
+	if (err)
+		return err;
+
+	group->pool = kvcalloc(size, sizeof(*group->pool), GFP_KERNEL);
+	if (!group->pool)
+		return kdt_fail(zone->job, "cannot allocate the SRQ's buffers");
+	group->pool_size = size;
+
+	for (i = 0; i < size && !err; i++)
+		err = kdt_buffer_init(&group->pool[i], zone, group->shape.srq_buffer_size, 1, 0) ?:
+		      post_pool_buffer(group, i);
+	return err;
+}
+
+static u32 create_ep(struct kdt_link *link)
+{
+	struct kdt_group *group = link->group;
+	struct kdt_session *session = group->zone.job->session;
+	u32 timeout = session->config.timeout_seconds * USEC_PER_SEC;
+	const struct dat_ia_attr *limits = &session->adapter.attr;
+	struct dat_evd *evd = group->evd;
+	struct dat_ep_attr attr = {
+		.qos = session->config.qos,
+		.max_recv_dtos = group->shape.recv_depth,
+		.max_request_dtos = group->shape.request_depth,
+		.max_recv_iov = group->shape.segments,
+		.max_request_iov = group->shape.segments,
+		.max_rdma_read_in = min(READ_DEPTH, limits->max_rdma_read_per_ep_in),
+		.max_rdma_read_out = min(READ_DEPTH, limits->max_rdma_read_per_ep_out),
+	};
+	u32 ret;
+
+	if (group->srq)
+		ret = dat_ep_create_with_srq(group->zone.ia, group->zone.pz, evd, evd, evd,
+					     group->srq, &attr, &link->ep);
+	else
+		ret = dat_ep_create(group->zone.ia, group->zone.pz, evd, evd, evd, &attr,
+				    &link->ep);
+
+	/* A probe and its deadline together stay within the timeout. */
+	return ret ?: dat_ep_set_keepalive(link->ep, timeout / 3, timeout / 2) ?:
+	       dat_set_consumer_context(link->ep, (union dat_context){ .as_64 = link->index });
+}
+
+static int init_link(struct kdt_link *link)
+{
+	const struct kdt_shape *shape = &link->group->shape;
+	struct kdt_job *job = link->group->zone.job;
+
+	if (kdt_stopped(job))
+		return -ECANCELED;
+
+	link->buffers = kvcalloc(shape->buffers, sizeof(*link->buffers), GFP_KERNEL);
+	if (!link->buffers || (link->group->srq &&
+			       kfifo_alloc(&link->expected, max(shape->recv_depth, 2U), GFP_KERNEL)))
+		return kdt_fail(job, "cannot allocate a connection's state");
+	return kdt_call(job, "create an EP", create_ep(link));
+}
+
+/*
+ * Makes all but the links' buffers in a zeroed structure, which is to be
+ * released even if this fails.
+ */
+int kdt_group_init(struct kdt_group *group, struct kdt_job *job, const struct kdt_shape *shape)
+{
+	struct kdt_zone *zone = &group->zone;
+	struct kdt_link *link;
+	int err;
+	u32 i;
+
+	zone->job = job;
+	zone->ia = job->session->adapter.ia;
+	group->shape = *shape;
+	group->progress_at = jiffies;
+	kdt_group_allow(group, 0, 0);
+
+	err = kdt_charge(job, KDT_MEMORY, (u64)shape->links * KDT_OBJECT_BYTES) ?:
+	      kdt_call(job, "create a PZ", dat_pz_create(zone->ia, &zone->pz)) ?:
+	      kdt_call(job, "create an EVD",
+		       dat_evd_kcreate(zone->ia, shape->links + BACKLOG, DAT_UPCALL_DISABLE, NULL,
+				       DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG |
+				       DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG, &group->evd));
+	if (!err && shape->srq_buffer_size)
+		err = create_srq(group);
+	if (err)
+		return err;
+
+	group->links = kvcalloc(shape->links, sizeof(*group->links), GFP_KERNEL);
+	if (!group->links)
+		return kdt_fail(job, "cannot allocate the connections' state");
+	for (i = 0; i < shape->links; i++) {
+		group->links[i].group = group;
+		group->links[i].index = i;
+	}
+	kdt_for_each_link(link, group)
+		err = err ?: init_link(link);
+	return err;
+}
+
+static void release_buffers(struct kdt_group *group, struct kdt_buffer *buffers, u32 count)
+{
+	while (buffers && count--)
+		kdt_buffer_release(&buffers[count], &group->zone);
+	kvfree(buffers);
+}
+
+/* A request that is still in the EVD would keep an RSP's EP from being freed. */
+static void stop_listening(struct kdt_group *group)
+{
+	struct dat_event event;
+	struct kdt_link *link;
+
+	kdt_for_each_link(link, group)
+		kdt_link_unlisten(link);
+	while (group->evd && dat_evd_dequeue(group->evd, &event) == DAT_SUCCESS)
+		if (event.event_number == DAT_CONNECTION_REQUEST_EVENT)
+			dat_cr_reject(event.event_data.cr_arrival_event_data.cr_handle);
+}
+
+/* Ends the connections abruptly. Releasing a group again does nothing. */
+void kdt_group_release(struct kdt_group *group)
+{
+	struct kdt_job *job = group->zone.job;
+	struct kdt_link *link;
+
+	stop_listening(group);
+	kdt_for_each_link(link, group)
+		if (link->ep)
+			kdt_call(job, "free an EP", dat_ep_free(link->ep));
+	if (group->srq)
+		kdt_call(job, "free the SRQ", dat_srq_free(group->srq));
+
+	release_buffers(group, group->pool, group->pool_size);
+	kdt_for_each_link(link, group) {
+		release_buffers(group, link->buffers, group->shape.buffers);
+		kfifo_free(&link->expected);
+	}
+	kvfree(group->links);
+
+	if (group->evd)
+		kdt_call(job, "free an EVD", dat_evd_free(group->evd));
+	if (group->zone.pz)
+		kdt_call(job, "free a PZ", dat_pz_free(group->zone.pz));
+	memset(group, 0, sizeof(*group));
+}
+
+static struct kdt_link *link_of(struct kdt_group *group, struct dat_ep *ep)
+{
+	union dat_context context = {};
+
+	dat_get_consumer_context(ep, &context);
+	return &group->links[context.as_64];
+}
+
+static void note_fault(struct kdt_link *link, const struct dat_dto_completion_event_data *done)
+{
+	if (link->fault || done->status == DAT_DTO_ERR_FLUSHED)
+		return;
+	link->fault = done->status;
+	link->faulty = done->operation;
+}
+
+static int check_length(struct kdt_link *link, const struct kdt_buffer *buffer, u64 length)
+{
+	if (likely(length == buffer->length))
+		return 0;
+	return kdt_fail(link->group->zone.job, "a message has the wrong length: %llu bytes, not %u",
+			length, buffer->length);
+}
+
+static int handle_shared_receive(struct kdt_group *group,
+				 const struct dat_dto_completion_event_data *done)
+{
+	struct kdt_link *link = link_of(group, done->ep_handle);
+	u32 shared = done->user_cookie.as_64;
+	struct kdt_buffer *buffer;
+	u8 index;
+
+	if (done->status != DAT_DTO_SUCCESS) {
+		note_fault(link, done);
+		return post_pool_buffer(group, shared);
+	}
+	if (!kfifo_get(&link->expected, &index))
+		return kdt_fail(group->zone.job, "the peer sent a message out of turn");
+
+	buffer = &link->buffers[index];
+	if (check_length(link, buffer, done->transfered_length))
+		return -EIO;
+	if (index < group->shape.early_recvs || group->shape.srq_copies_all)
+		memcpy(buffer->data, group->pool[shared].data, buffer->length);
+	link->messages++;
+	return post_pool_buffer(group, shared);
+}
+
+static int handle_completion(struct kdt_group *group,
+			     const struct dat_dto_completion_event_data *done)
+{
+	bool request = done->operation == DAT_DTO_SEND || done->operation == DAT_DTO_RDMA_WRITE ||
+		       done->operation == DAT_DTO_RDMA_READ;
+	struct kdt_link *link;
+
+	if (!request && group->srq)
+		return handle_shared_receive(group, done);
+
+	link = &group->links[upper_32_bits(done->user_cookie.as_64)];
+	if (unlikely(done->status != DAT_DTO_SUCCESS)) {
+		note_fault(link, done);
+		return 0;
+	}
+
+	if (request)
+		link->requests--;
+	else
+		link->messages++;
+	return check_length(link, &link->buffers[lower_32_bits(done->user_cookie.as_64)],
+			    done->transfered_length);
+}
+
+/* A bind that fails breaks its connection, which is reported in its turn. */
+static void handle_bind(struct kdt_group *group,
+			const struct dat_rmr_bind_completion_event_data *done)
+{
+	if (done->status == DAT_RMR_BIND_SUCCESS)
+		group->links[upper_32_bits(done->user_cookie.as_64)].requests--;
+}
+
+static bool has_greeting(struct kdt_group *group, struct dat_cr *cr)
+{
+	const char *greeting = group->shape.greeting;
+	struct dat_cr_param param;
+
+	if (!greeting)
+		return true;
+	return dat_cr_query(cr, DAT_CR_FIELD_ALL, &param) == DAT_SUCCESS &&
+	       param.private_data_size >= (int)strlen(greeting) &&
+	       !memcmp(param.private_data, greeting, strlen(greeting));
+}
+
+/* Anyone can connect to a test's listener, and a stranger must not end the test. */
+static void handle_request(struct kdt_group *group, const struct dat_cr_arrival_event_data *arrival)
+{
+	struct kdt_link *link;
+
+	kdt_for_each_link(link, group)
+		if (link->rsp ? link->rsp == arrival->sp_handle.rsp_handle :
+				link->psp == arrival->sp_handle.psp_handle)
+			break;
+
+	if (link && !link->cr && has_greeting(group, arrival->cr_handle)) {
+		link->cr = arrival->cr_handle;
+		return;
+	}
+	dat_cr_reject(arrival->cr_handle);
+	kdt_warn(group->zone.job, "rejected a connection to port %llu that is no part of its test",
+		 arrival->conn_qual);
+}
+
+static int handle_event(struct kdt_group *group, const struct dat_event *event)
+{
+	const union dat_event_data *data = &event->event_data;
+
+	switch (event->event_number) {
+	case DAT_DTO_COMPLETION_EVENT:
+		return handle_completion(group, &data->dto_completion_event_data);
+	case DAT_RMR_BIND_COMPLETION_EVENT:
+		handle_bind(group, &data->rmr_completion_event_data);
+		break;
+	case DAT_CONNECTION_REQUEST_EVENT:
+		handle_request(group, &data->cr_arrival_event_data);
+		break;
+	case DAT_CONNECTION_EVENT_ESTABLISHED:
+		link_of(group, data->connect_event_data.ep_handle)->established = true;
+		break;
+	default:
+		link_of(group, data->connect_event_data.ep_handle)->ended = event->event_number;
+	}
+	return 0;
+}
+
+static u32 take_event(struct kdt_group *group, struct dat_event *event)
+{
+	u32 ret;
+
+	if (group->timed)
+		group->asked_at = ktime_get_ns();
+	if (!group->polling)
+		return dat_evd_wait(group->evd, KDT_SLICE_MS * USEC_PER_MSEC, event);
+
+	/* What we poll for may need this very CPU: a soft adapter, or the peer. */
+	ret = dat_evd_dequeue(group->evd, event);
+	if (ret != DAT_SUCCESS && !single_task_running())
+		usleep_range(POLL_NAP_US, 2 * POLL_NAP_US);
+	return ret;
+}
+
+/*
+ * Handles one event if one comes soon. Returns -ETIMEDOUT, with no reason given
+ * to the job, when @deadline has passed.
+ */
+int kdt_group_pump(struct kdt_group *group, unsigned long deadline)
+{
+	struct dat_event event;
+	u32 ret;
+
+	cond_resched();
+	if (kdt_stopped(group->zone.job))
+		return -ECANCELED;
+
+	ret = take_event(group, &event);
+	if (likely(ret == DAT_SUCCESS && event.event_number != DAT_CONNECTION_REQUEST_EVENT))
+		return handle_event(group, &event);
+
+	/* Strangers' requests can come without end, so they do not put off the deadline. */
+	if (ret == DAT_SUCCESS)
+		handle_event(group, &event);
+	else if (DAT_GET_TYPE(ret) != DAT_TIMEOUT_EXPIRED && DAT_GET_TYPE(ret) != DAT_QUEUE_EMPTY)
+		return kdt_call(group->zone.job, "wait for an event", ret);
+	return time_after(jiffies, deadline) ? -ETIMEDOUT : 0;
+}
+
+/* Lets each wait take the timeout, plus the time for work that we cannot see. */
+void kdt_group_allow(struct kdt_group *group, u64 operations, u64 bytes)
+{
+	u64 ms = kdt_config(group->zone.job)->timeout_seconds * MSEC_PER_SEC +
+		 operations * SLOWEST_OP_MS + (bytes >> SLOWEST_BYTES_SHIFT);
+
+	group->patience = msecs_to_jiffies(min_t(u64, ms, INT_MAX / 2));
+}
+
+/* Counts one step of progress, touching the shared counter once a tick at most. */
+void kdt_group_advance(struct kdt_group *group)
+{
+	group->progress++;
+	if (!time_after(jiffies, group->progress_at))
+		return;
+	atomic64_add(group->progress, &group->zone.job->session->progress);
+	group->progress = 0;
+	group->progress_at = jiffies;
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * A link is one connection and its buffers. A group is the links of one thread,
+ * with one PZ and one EVD for all their events. The thread handles whatever
+ * event comes next while it waits, so it notices a lost peer in any wait. Only
+ * one thread at a time uses a group, and nothing in it is locked.
+ */
+#ifndef KDT_GROUP_H
+#define KDT_GROUP_H
+
+#include "buffer.h"
+
+struct kdt_shape {
+	u32 links;
+	u32 buffers;		/* of each link */
+	u32 early_recvs;	/* so many buffers, from the first, are posted before connecting */
+	u32 recv_depth;
+	u32 request_depth;
+	u32 segments;
+	u32 srq_buffer_size;	/* zero for no SRQ */
+	bool srq_copies_all;	/* the test looks at more than its early receives */
+	const char *greeting;	/* the private data of a connection, or NULL */
+};
+
+struct kdt_link {
+	struct kdt_group *group;
+	u32 index;
+	struct dat_ep *ep;
+	struct kdt_buffer *buffers;
+
+	struct dat_psp *psp;
+	struct dat_rsp *rsp;
+	struct dat_cr *cr;		/* a request that awaits our accept */
+
+	u32 requests;			/* posted, and not known to have succeeded */
+	u32 messages;			/* received, and not yet waited for */
+	bool established;
+	enum dat_event_number ended;	/* zero until the connection's last event */
+	enum dat_dto_completion_status fault;	/* the first, other than a flush */
+	enum dat_dto_operation faulty;
+	DECLARE_KFIFO_PTR(expected, u8);	/* with an SRQ: the buffers that are "posted" */
+};
+
+struct kdt_group {
+	struct kdt_zone zone;
+	struct kdt_shape shape;
+	struct dat_evd *evd;
+	struct kdt_link *links;
+
+	struct dat_srq *srq;
+	struct kdt_buffer *pool;
+	u32 pool_size;
+
+	unsigned long patience;	/* jiffies that one wait may take */
+	bool polling;
+	bool timed;		/* keep asked_at */
+	u64 asked_at;		/* when the call that gave the last event began */
+	u32 progress;		/* not yet added to the session's */
+	unsigned long progress_at;
+};
+
+#define kdt_for_each_link(link, group) \
+	for (link = kdt_first_link(group); link; link = kdt_next_link(link))
+
+static inline struct kdt_link *kdt_first_link(struct kdt_group *group)
+{
+	return group->links;
+}
+
+static inline struct kdt_link *kdt_next_link(struct kdt_link *link)
+{
+	return link->index + 1 < link->group->shape.links ? link + 1 : NULL;
+}
+
+static inline union dat_context kdt_cookie(const struct kdt_link *link, u32 buffer)
+{
+	return (union dat_context){ .as_64 = (u64)link->index << 32 | buffer };
+}
+
+/* group.c */
+int kdt_group_init(struct kdt_group *group, struct kdt_job *job, const struct kdt_shape *shape);
+void kdt_group_release(struct kdt_group *group);
+int kdt_group_pump(struct kdt_group *group, unsigned long deadline);
+void kdt_group_allow(struct kdt_group *group, u64 operations, u64 bytes);
+void kdt_group_advance(struct kdt_group *group);
+
+/* link.c. @what completes "waiting for ..." in a message. */
+int kdt_link_listen(struct kdt_link *link, u64 qualifier, bool reserved);
+void kdt_link_unlisten(struct kdt_link *link);
+int kdt_link_accept(struct kdt_link *link);
+int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent);
+int kdt_link_expose(struct kdt_link *link, u32 buffer, struct kdt_region *region);
+void kdt_link_aim(struct kdt_link *link, u32 buffer, struct kdt_region region);
+int kdt_link_post_recv(struct kdt_link *link, u32 buffer);
+int kdt_link_post(struct kdt_link *link, u32 buffer, enum kdapltest_op_type type);
+int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what);
+int kdt_link_send(struct kdt_link *link, u32 buffer, const char *what);
+int kdt_link_receive(struct kdt_link *link, const char *what);
+void kdt_link_linger(struct kdt_link *link, unsigned long deadline);
+
+/* How long the side that spoke last leaves the other to disconnect first. */
+#define KDT_LINGER	(2 * HZ)
+
+#endif /* KDT_GROUP_H */

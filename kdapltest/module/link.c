@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* What a test does with one connection: make it, post on it, and wait for it. */
+#include "group.h"
+
+/* dapltest's rule for a server that is too busy to accept. */
+#define CONNECT_ATTEMPTS	8
+#define CONNECT_PAUSE_MS	1000
+
+static struct kdt_job *job_of(const struct kdt_link *link)
+{
+	return link->group->zone.job;
+}
+
+static const char *operation_name(enum dat_dto_operation operation)
+{
+	switch (operation) {
+	case DAT_DTO_SEND:
+		return "a send";
+	case DAT_DTO_RDMA_WRITE:
+		return "an RDMA write";
+	case DAT_DTO_RDMA_READ:
+		return "an RDMA read";
+	default:
+		return "a receive";
+	}
+}
+
+static int fail_lost(struct kdt_link *link, const char *what)
+{
+	struct kdt_job *job = job_of(link);
+
+	if (link->fault == DAT_DTO_ERR_LOCAL_LENGTH)
+		return kdt_fail(job, "a message has the wrong length: too long for %s", what);
+	if (link->fault)
+		return kdt_fail(job, "%s failed with %s while we waited for %s",
+				operation_name(link->faulty), dat_dto_status_name(link->fault),
+				what);
+	if (link->ended == DAT_CONNECTION_EVENT_DISCONNECTED)
+		return kdt_fail(job, "the peer disconnected while we waited for %s", what);
+	return kdt_fail(job, "the connection was lost (%s) while we waited for %s",
+			dat_event_name(link->ended), what);
+}
+
+/* One round of a wait for something that has not happened yet. */
+static int wait_more(struct kdt_link *link, unsigned long deadline, const char *what)
+{
+	int err;
+
+	if (unlikely(link->ended || link->fault))
+		return fail_lost(link, what);
+
+	err = kdt_group_pump(link->group, deadline);
+	if (unlikely(err == -ETIMEDOUT))
+		return kdt_fail(job_of(link), "the peer fell silent: we waited %lu s for %s",
+				link->group->patience / HZ, what);
+	return err;
+}
+
+static unsigned long deadline_of(const struct kdt_link *link)
+{
+	return jiffies + link->group->patience;
+}
+
+/* Returns -EADDRINUSE, with no reason given to the job, if the port is taken. */
+int kdt_link_listen(struct kdt_link *link, u64 qualifier, bool reserved)
+{
+	struct kdt_group *group = link->group;
+	u32 ret;
+
+	if (reserved)
+		ret = dat_rsp_create(group->zone.ia, qualifier, link->ep, group->evd, &link->rsp);
+	else
+		ret = dat_psp_create(group->zone.ia, qualifier, group->evd, DAT_PSP_CONSUMER_FLAG,
+				     &link->psp);
+	if (DAT_GET_TYPE(ret) == DAT_CONN_QUAL_IN_USE)
+		return -EADDRINUSE;
+	return kdt_call(job_of(link), "listen for a test connection", ret);
+}
+
+void kdt_link_unlisten(struct kdt_link *link)
+{
+	if (link->cr)
+		dat_cr_reject(link->cr);
+	if (link->psp)
+		kdt_call(job_of(link), "free a PSP", dat_psp_free(link->psp));
+	if (link->rsp)
+		kdt_call(job_of(link), "free an RSP", dat_rsp_free(link->rsp));
+	link->cr = NULL;
+	link->psp = NULL;
+	link->rsp = NULL;
+}
+
+static int post_early_recvs(struct kdt_link *link)
+{
+	int err = 0;
+	u32 i;
+
+	for (i = 0; i < link->group->shape.early_recvs && !err; i++)
+		err = kdt_link_post_recv(link, i);
+	return err;
+}
+
+/* Accepts the link's request, waiting for one if need be, and stops listening. */
+int kdt_link_accept(struct kdt_link *link)
+{
+	unsigned long deadline = deadline_of(link);
+	int err = post_early_recvs(link);
+
+	while (!err && !link->cr)
+		err = wait_more(link, deadline, "its next connection");
+	err = err ?: kdt_call(job_of(link), "accept a connection",
+			      dat_cr_accept(link->cr, link->rsp ? NULL : link->ep, 0, NULL));
+	if (err)
+		return err;
+
+	link->cr = NULL;
+	kdt_link_unlisten(link);
+	while (!err && !link->established)
+		err = wait_more(link, deadline, "the connection to be established");
+	return err;
+}
+
+/* Returns zero once the attempt has an outcome, good or bad. */
+static int try_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
+{
+	struct kdt_session *session = job_of(link)->session;
+	const char *greeting = link->group->shape.greeting;
+	unsigned long deadline = deadline_of(link) + KDT_LINGER;
+	int err = post_early_recvs(link);
+	u32 ret;
+
+	if (err)
+		return err;
+	ret = dat_ep_connect(link->ep, (struct sockaddr *)&session->server, qualifier,
+			     session->config.timeout_seconds * USEC_PER_SEC,
+			     greeting ? strlen(greeting) : 0, greeting, session->config.qos,
+			     DAT_CONNECT_DEFAULT_FLAG);
+	if (ret != DAT_SUCCESS)
+		return kdt_fail_as(job_of(link), if_absent,
+				   "%s cannot connect to %pISc (%s): check -s and -D",
+				   session->adapter.name, &session->server, dat_return_name(ret));
+
+	while (!err && !link->established && !link->ended)
+		err = wait_more(link, deadline, "the connection to be established");
+	return err;
+}
+
+static int prepare_retry(struct kdt_link *link)
+{
+	kdt_step(job_of(link), "the server is busy; trying again");
+	link->ended = 0;
+	kfifo_reset(&link->expected);
+	return kdt_call(job_of(link), "reset an EP", dat_ep_reset(link->ep)) ?:
+	       kdt_sleep(job_of(link), CONNECT_PAUSE_MS);
+}
+
+static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
+{
+	struct kdt_job *job = job_of(link);
+	struct kdt_session *session = job->session;
+
+	switch (link->ended) {
+	case DAT_CONNECTION_EVENT_PEER_REJECTED:
+		return kdt_fail(job, "the server at %pISc port %llu is busy: try again later",
+				&session->server, qualifier);
+	case DAT_CONNECTION_EVENT_NON_PEER_REJECTED:
+		return kdt_fail_as(job, if_absent,
+				   "no server listens at %pISc port %llu: run 'kdapltest -T S' there",
+				   &session->server, qualifier);
+	default:
+		return kdt_fail_as(job, if_absent,
+				   "%s gets no answer from %pISc port %llu (%s): check -s and -D",
+				   session->adapter.name, &session->server, qualifier,
+				   dat_event_name(link->ended));
+	}
+}
+
+/* Connects to the session's server. If none is there, fails with @if_absent. */
+int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
+{
+	int attempt, err;
+
+	for (attempt = 1; ; attempt++) {
+		err = try_connect(link, qualifier, if_absent);
+		if (err || link->established)
+			return err;
+		if (link->ended != DAT_CONNECTION_EVENT_PEER_REJECTED ||
+		    attempt == CONNECT_ATTEMPTS)
+			return fail_connect(link, qualifier, if_absent);
+		err = prepare_retry(link);
+		if (err)
+			return err;
+	}
+}
+
+/* Opens a buffer to the peer of a connected link, and tells where it finds it. */
+int kdt_link_expose(struct kdt_link *link, u32 index, struct kdt_region *region)
+{
+	struct kdt_buffer *buffer = &link->buffers[index];
+	struct dat_lmr_triplet range = buffer->whole;
+
+	region->address = range.virtual_address;
+	region->key = buffer->rmr_context;
+	if (!buffer->rmr)
+		return 0;
+
+	/* A length of zero would unbind. */
+	range.segment_length = range.segment_length ?: 1;
+	link->requests++;
+	return kdt_call(job_of(link), "bind an RMR",
+			dat_rmr_bind(buffer->rmr, &range, buffer->access, link->ep,
+				     kdt_cookie(link, index), DAT_COMPLETION_DEFAULT_FLAG,
+				     &region->key)) ?:
+	       kdt_link_reap(link, 0, "an RMR to be bound");
+}
+
+/* Sets the range of the peer's memory that RDMA on a buffer reads or writes. */
+void kdt_link_aim(struct kdt_link *link, u32 index, struct kdt_region region)
+{
+	struct kdt_buffer *buffer = &link->buffers[index];
+
+	buffer->remote.rmr_context = region.key;
+	buffer->remote.target_address = region.address;
+	buffer->remote.segment_length = buffer->length;
+}
+
+int kdt_link_post_recv(struct kdt_link *link, u32 index)
+{
+	const struct kdt_buffer *buffer = &link->buffers[index];
+
+	if (link->group->srq) {
+		kfifo_put(&link->expected, index);
+		return 0;
+	}
+	return kdt_call(job_of(link), "post a receive",
+			dat_ep_post_recv(link->ep, buffer->num_segments, buffer->segments,
+					 kdt_cookie(link, index), DAT_COMPLETION_DEFAULT_FLAG));
+}
+
+int kdt_link_post(struct kdt_link *link, u32 index, enum kdapltest_op_type type)
+{
+	const struct kdt_buffer *buffer = &link->buffers[index];
+	union dat_context cookie = kdt_cookie(link, index);
+	u32 ret;
+
+	if (type == KDAPLTEST_OP_SEND)
+		ret = dat_ep_post_send(link->ep, buffer->num_segments, buffer->segments, cookie,
+				       DAT_COMPLETION_DEFAULT_FLAG);
+	else if (type == KDAPLTEST_OP_WRITE)
+		ret = dat_ep_post_rdma_write(link->ep, buffer->num_segments, buffer->segments,
+					     cookie, &buffer->remote, DAT_COMPLETION_DEFAULT_FLAG);
+	else
+		ret = dat_ep_post_rdma_read(link->ep, buffer->num_segments, buffer->segments,
+					    cookie, &buffer->remote, DAT_COMPLETION_DEFAULT_FLAG);
+
+	/* A connection that is just ending takes no posts. The next wait says why. */
+	link->requests++;
+	if (likely(ret == DAT_SUCCESS) || DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)
+		return 0;
+	return kdt_call(job_of(link), "post a request", ret);
+}
+
+/* Waits until no more than @leave requests are unfinished. */
+int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what)
+{
+	unsigned long deadline = deadline_of(link);
+	int err = 0;
+
+	while (!err && link->requests > leave)
+		err = wait_more(link, deadline, what);
+	return err;
+}
+
+int kdt_link_send(struct kdt_link *link, u32 index, const char *what)
+{
+	return kdt_link_post(link, index, KDAPLTEST_OP_SEND) ?: kdt_link_reap(link, 0, what);
+}
+
+/* Waits for the oldest posted receive that has not been waited for. */
+int kdt_link_receive(struct kdt_link *link, const char *what)
+{
+	unsigned long deadline = deadline_of(link);
+	int err = 0;
+
+	while (!err && !link->messages)
+		err = wait_more(link, deadline, what);
+	if (!err)
+		link->messages--;
+	return err;
+}
+
+/*
+ * Lets the peer disconnect first. Our last message may have left without having
+ * arrived, or its sender may still await our adapter's acknowledgement.
+ */
+void kdt_link_linger(struct kdt_link *link, unsigned long deadline)
+{
+	while (!link->ended && !kdt_group_pump(link->group, deadline))
+		;
+}

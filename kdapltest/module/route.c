@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/* Addresses, and -T A: which IA reaches one, and by what path. */
+#include <linux/in.h>
+#include <linux/in6.h>
+
+#include "kdapltest.h"
+
+void kdt_address_import(struct sockaddr_storage *to, const struct kdapltest_address *from)
+{
+	struct sockaddr_in6 *in6 = (struct sockaddr_in6 *)to;
+	struct sockaddr_in *in = (struct sockaddr_in *)to;
+
+	memset(to, 0, sizeof(*to));
+	if (from->ip_version == 4) {
+		in->sin_family = AF_INET;
+		memcpy(&in->sin_addr, from->bytes, sizeof(in->sin_addr));
+	} else if (from->ip_version == 6) {
+		in6->sin6_family = AF_INET6;
+		in6->sin6_scope_id = from->scope_id;
+		memcpy(&in6->sin6_addr, from->bytes, sizeof(in6->sin6_addr));
+	}
+}
+
+void kdt_address_export(struct kdapltest_address *to, const void *sockaddr)
+{
+	const struct sockaddr_in6 *in6 = sockaddr;
+	const struct sockaddr_in *in = sockaddr;
+
+	memset(to, 0, sizeof(*to));
+	if (in->sin_family == AF_INET) {
+		to->ip_version = 4;
+		memcpy(to->bytes, &in->sin_addr, sizeof(in->sin_addr));
+	} else if (in->sin_family == AF_INET6) {
+		to->ip_version = 6;
+		to->scope_id = in6->sin6_scope_id;
+		memcpy(to->bytes, &in6->sin6_addr, sizeof(in6->sin6_addr));
+	}
+}
+
+struct lookup {
+	struct completion done;
+	struct dat_route *route;
+	u32 result;
+};
+
+static void route_found(void *context, u32 result, const struct dat_route *route)
+{
+	struct lookup *lookup = context;
+
+	lookup->result = result;
+	if (route)
+		*lookup->route = *route;
+	complete(&lookup->done);
+}
+
+/* Finds the route to the session's server. */
+int kdt_route_find(struct kdt_job *job, struct dat_route *route)
+{
+	struct sockaddr *server = (struct sockaddr *)&job->session->server;
+	struct lookup lookup = { COMPLETION_INITIALIZER_ONSTACK(lookup.done), route };
+	struct dat_route_request *request;
+	u32 ret;
+	int err;
+
+	ret = dat_route_resolve(server, kdt_config(job)->timeout_seconds * USEC_PER_SEC,
+				route_found, &lookup, &request);
+	if (ret == DAT_SUCCESS) {
+		err = kdt_wait_for(job, &lookup.done);
+		/* Also waits for the callback to be done with our stack. */
+		dat_route_cancel(request);
+		if (err)
+			return err;
+		ret = lookup.result;
+	}
+	if (ret == DAT_SUCCESS)
+		return 0;
+	return kdt_fail_as(job, KDAPLTEST_UNREACHED,
+			   "no IA reaches %pISc (%s): check the address, and see 'kdapltest -T I'",
+			   server, dat_return_name(ret));
+}
+
+void kdt_run_route(struct kdt_job *job)
+{
+	struct kdapltest_route result = {};
+	struct dat_route route;
+
+	if (kdt_route_find(job, &route))
+		return;
+
+	kdt_address_export(&result.source, &route.source);
+	kdt_address_export(&result.destination, &route.destination);
+	result.transport = route.transport;
+	result.port = route.port;
+	result.mtu = route.mtu;
+	memcpy(result.sgid, route.sgid, sizeof(result.sgid));
+	memcpy(result.dgid, route.dgid, sizeof(result.dgid));
+	result.slid = route.slid;
+	result.dlid = route.dlid;
+	result.pkey = route.pkey;
+	result.sl = route.sl;
+	kdt_emit_text(job, KDAPLTEST_RECORD_ROUTE, &result, sizeof(result), "%s", route.ia_name);
+}
