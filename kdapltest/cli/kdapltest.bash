@@ -1,0 +1,61 @@
+# SPDX-License-Identifier: GPL-2.0-only
+# Completion of kdapltest's command lines for bash.
+
+_kdapltest_words()
+{
+	local test=$1 previous=$2 operands=$3 common="-d --json --help"
+	local peer="-D -n -R --timeout" memory="-M --rmr --srq"
+
+	case $test:$previous in
+	*:-T) echo S T P Q L F I A ;;
+	*:-D) kdapltest -T I 2>/dev/null | sed -n 's/^\([^ ].*\): .*/\1/p' ;;
+	*:-R) echo BE HT LL EC PM ;;
+	*:-M) echo virtual physical platform ia ;;
+	*:-s) compgen -A hostname ;;
+	P:-m) echo b p ;;
+	F:-f) echo hwconn endpoint pz mem connmgt queryinfo ;;
+	*:-[nitwpmv] | *:--timeout | *:--sweep | *:--corrupt) ;;
+	T:client | T:server) echo SR RR RW ;;
+	S:*) echo "$common $peer $memory --corrupt" ;;
+	T:*)
+		echo client server
+		[ "$operands" ] && echo -f ||
+			echo "$common $peer $memory -s -i -t -w -V -P -r --corrupt"
+		;;
+	P:*) [ "$operands" ] || echo "RR RW $common $peer $memory -s -i -p -m --sweep" ;;
+	Q:*) echo "$common $peer -s" ;;
+	L:*) echo limit_{ia,pz,evd,ep,rsp,psp,lmr,rpost,size_lmr} "$common -D -M -m -w" ;;
+	F:*) echo case{0..15} "$common -D -n -f" ;;
+	I:*) echo "$common -D" ;;
+	A:*) echo "$common -s --timeout" ;;
+	*) echo -T -f --help --version ;;
+	esac
+}
+
+_kdapltest()
+{
+	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+	local i word test='' operands=''
+
+	for ((i = 1; i < COMP_CWORD; i++)); do
+		case ${COMP_WORDS[i]} in
+		-T) test=${COMP_WORDS[i + 1]:0:1} ;;
+		-T?*) test=${COMP_WORDS[i]:2:1} ;;
+		SR | RR | RW) operands=yes ;;
+		esac
+	done
+
+	if [[ -z $test && $previous == -f ]]; then
+		compopt -o filenames 2>/dev/null
+		mapfile -t COMPREPLY < <(compgen -f -- "$current")
+		return
+	fi
+
+	# Not compgen -W, which would expand what is in an adapter's or a host's name.
+	COMPREPLY=()
+	while read -r word; do
+		[[ -z $word || $word != "$current"* ]] || COMPREPLY+=("$(printf %q "$word")")
+	done < <(_kdapltest_words "$test" "$previous" "$operands" | tr ' ' '\n')
+}
+
+complete -F _kdapltest kdapltest
