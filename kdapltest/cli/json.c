@@ -221,7 +221,7 @@ static void begin(const struct run *run)
 {
 	open_object("begin");
 	put_string("test", name_of(test_names, run->config.plan.test));
-	put_string("version", VERSION);
+	put_string("version", KDAPL_VERSION);
 	close_object();
 }
 

@@ -178,7 +178,7 @@ int main(int argc, char **argv)
 	if (command.action == ACTION_HELP)
 		fputs(help, stdout);
 	else if (command.action == ACTION_VERSION)
-		puts("kdapltest " VERSION);
+		puts("kdapltest " KDAPL_VERSION);
 	else
 		status = run_command(&command);
 
