@@ -3,6 +3,7 @@
 #include "command.h"
 
 #define BYTE_ORDER_MARK	"\xef\xbb\xbf"
+#define NO_BREAK_SPACE	"\xc2\xa0"	/* as in a command pasted from a web page */
 
 static bool ends_line(const char *at)
 {
@@ -24,6 +25,8 @@ const char *split_script(struct script *script, char *text, size_t size)
 		script->error_line = line;
 		if (!*at)
 			return "this is not plain text: save the file as UTF-8";
+		if (!strncmp(at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+			memset(at, ' ', strlen(NO_BREAK_SPACE));
 		if (ends_line(at)) {
 			line++;
 			in_comment = false;

@@ -7,6 +7,7 @@
 #include <linux/poll.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <kdapl_version.h>
 
 #include "kdapltest.h"
 
@@ -204,3 +205,4 @@ module_exit(kdt_exit);
 
 MODULE_DESCRIPTION("Tests of a kDAPL provider, compatible with dapltest");
 MODULE_LICENSE("GPL");
+MODULE_VERSION(KDAPL_VERSION);
