@@ -13,7 +13,7 @@ subdir-ccflags-y += -I$(root)/include
 
 # A vendor's RDMA headers must be found before the kernel's own.
 NOSTDINC_FLAGS += $(addprefix -I,$(RDMA_INCLUDE))
-KBUILD_EXTRA_SYMBOLS += $(RDMA_SYMVERS)
+KBUILD_EXTRA_SYMBOLS += $(if $(RDMA_SYMVERS),$(root)/vendor.symvers)
 
 # "make clean" reads this file too, without the kernel's configuration.
 ifdef CONFIG_CC_VERSION_TEXT
@@ -49,3 +49,12 @@ $(obj)/include/dat_probes.h: $(addprefix $(obj)/,$(probes)) FORCE
 	$(call filechk,probes)
 
 $(addprefix $(obj)/,$(folders)): $(obj)/include/dat_probes.h
+
+# modpost lets a vendor's symbol replace the kernel's only if their modules' paths differ.
+filechk_vendor = sed 's|\t|\tvendor/|2' $(RDMA_SYMVERS)
+clean-files += vendor.symvers
+
+$(obj)/vendor.symvers: FORCE
+	$(call filechk,vendor)
+
+$(addprefix $(obj)/,$(folders)): $(if $(RDMA_SYMVERS),$(obj)/vendor.symvers)

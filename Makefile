@@ -37,7 +37,7 @@ clean: ## Remove what was built in the tree
 	find . -name .git -prune -o -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' -o -name '.*.o.d' -o -name '*.gcno' \
 		-o -name '*.probe' -o -name '*.probe.log' -o -name dat_probes.h \
-		-o -name modules.order -o -name Module.symvers \) -exec rm {} +
+		-o -name modules.order -o -name '*.symvers' \) -exec rm {} +
 
 demo: ## Boot Debian's kernel in QEMU and run kdapltest over soft RoCE
 	@scripts/setup demo
