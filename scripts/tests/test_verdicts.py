@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Each way in which a guest can go wrong fails the run, whatever its command returned."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from testbed import TOP
+
+BED_FAILED = 125
+FAULTY = "scripts/tests/faulty"
+
+
+def run(command, *options):
+    return subprocess.run([TOP / "scripts/guest", "--no-load", "-t", "none", "-b", FAULTY, *options,
+                           command], capture_output=True, text=True)
+
+
+def slow(*values, id):
+    return pytest.param(*values, id=id, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize("command, options, words", [
+    pytest.param("modprobe faulty fault=warn", [],
+                 ["the kernel warned", "asked to warn"], id="warning"),
+    pytest.param("modprobe faulty fault=leak", ["-k", "debug"],
+                 ["memory leaked", "unreferenced object"], id="leak"),
+    pytest.param("modprobe faulty fault=hang", ["-T", "4"],
+                 ["the guest hung", "task:modprobe"], id="hang"),
+    pytest.param("modprobe faulty fault=stick", [],
+                 ["module faulty will not unload"], id="stuck-module"),
+    # QEMU exits with 0 here, and the log is clean.
+    pytest.param("/bed/busybox poweroff -f", [],
+                 ["died without its success mark"], id="no-success-mark"),
+    slow("modprobe faulty fault=use_after_free", ["-k", "debug", "-q"],
+         ["the kernel warned", "KASAN"], id="use-after-free"),
+    slow("modprobe faulty fault=leak_pd", ["-t", "rxe"],
+         ["the kernel warned", "rxe"], id="leaked-rdma-object"),
+])
+def test_fault_fails_the_run(command, options, words):
+    done = run(command, *options)
+    assert done.returncode == BED_FAILED, done.stderr
+    for word in words:
+        assert word in done.stderr
+
+
+def test_fault_that_no_test_saw_fails_pytest_and_is_counted(tmp_path):
+    (tmp_path / "test_blind.py").write_text(
+        "import pytest\n"
+        f"@pytest.mark.on('6.12/none', load=False, build=('{FAULTY}',))\n"
+        "def test_blind(guest):\n"
+        "    guest.load('faulty', fault='stick')\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-p", "testbed.plugin"], cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": str(TOP / "scripts")}, capture_output=True, text=True)
+    assert done.returncode == 1 and "will not unload" in done.stdout
+    assert done.stdout.splitlines()[-1] == "1 passed, 1 failed"
