@@ -90,7 +90,9 @@ u32 dat_rmr_bind_sg(struct dat_rmr *rmr, struct scatterlist *sgl, int nents,
  * @cookie: as for dat_rmr_bind()
  * @flags: as for dat_rmr_bind()
  *
- * If it does not complete with success, call dat_rmr_revoke().
+ * The bind must have completed first, and a peer's answer does not show that.
+ * The completion of a later post on the EP does. If this call does not complete
+ * with success, call dat_rmr_revoke().
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_rmr_bind().

@@ -20,6 +20,9 @@ datblk_up() {
 }
 
 datblk_down() {
+	if dmesg | grep 'datblk: connection lost' >&2; then
+		return 1
+	fi
 	rmmod datblk datblk_server
 }
 

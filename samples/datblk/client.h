@@ -42,6 +42,9 @@ struct datblk_link {
 
 	/* Made anew for each connection, while no request is dispatched. */
 	struct dat_ia *ia;
+	struct dat_ia_attr limits;
+	struct dat_pz *pz;
+	struct dat_evd *connect_evd;
 	struct dat_ep *ep;
 	struct dat_lmr_triplet inbox_memory;
 	int max_send_sg;

@@ -14,6 +14,7 @@
 #include <linux/module.h>
 #include <linux/random.h>
 #include <linux/sched/mm.h>
+#include <linux/slab.h>
 #include <dat_compat.h>
 
 #include "client.h"
@@ -144,7 +145,7 @@ static void datblk_reconnect(struct datblk *dev)
 
 	while (!kthread_should_stop()) {
 		if (!datblk_connect(&dev->link)) {
-			pr_info("reconnected\n");
+			pr_info_ratelimited("reconnected\n");
 			datblk_set_state(dev, DATBLK_ONLINE);
 			return;
 		}
@@ -172,7 +173,7 @@ static int datblk_link_thread(void *context)
 				kthread_should_stop());
 		if (kthread_should_stop())
 			break;
-		pr_warn("connection lost: %s\n", dev->link.failure);
+		pr_warn_ratelimited("connection lost: %s\n", dev->link.failure);
 		datblk_recall(dev);
 		/* Do not spin on a server that accepts and then fails. */
 		schedule_timeout_idle(msecs_to_jiffies(DATBLK_RETRY_MS / 5));

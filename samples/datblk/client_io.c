@@ -113,11 +113,26 @@ blk_status_t datblk_submit(struct datblk_link *link, struct request *rq)
 	return BLK_STS_OK;
 }
 
-static void datblk_advance(struct datblk_slot *slot, unsigned int done)
+/*
+ * A reply can overtake the completions of its own bind and send, and an RMR takes
+ * one step at a time. So a key that is still alive is invalidated last of all.
+ */
+static void datblk_advance(struct datblk_link *link, struct datblk_slot *slot,
+			   unsigned int done)
 {
+	u32 ret;
+
 	slot->waits &= ~done;
-	if (!slot->waits)
+	if (slot->waits == DATBLK_WAIT_UNBIND) {
+		ret = dat_rmr_invalidate(slot->rmr, link->ep,
+					 (union dat_context){ .as_ptr = slot },
+					 DAT_COMPLETION_DEFAULT_FLAG);
+		if (ret)
+			datblk_fail(link, dat_return_name(ret));
+	} else if (!slot->waits) {
+		atomic_inc(&link->credits);
 		blk_mq_end_request(slot->rq, slot->status);
+	}
 }
 
 static blk_status_t datblk_blk_status(enum datblk_status status)
@@ -135,7 +150,6 @@ datblk_take_reply(struct datblk_link *link, const struct datblk_reply *reply,
 	unsigned int tag = le16_to_cpu(reply->tag);
 	unsigned int done = DATBLK_WAIT_REPLY;
 	struct datblk_slot *slot;
-	u32 ret;
 
 	if (tag >= DATBLK_MAX_CREDITS)
 		return "a reply with a bad tag";
@@ -146,17 +160,9 @@ datblk_take_reply(struct datblk_link *link, const struct datblk_reply *reply,
 
 	slot->status = datblk_blk_status(le16_to_cpu(reply->status));
 	if (message->operation == DAT_DTO_RECEIVE_WITH_INVALIDATE &&
-	    message->rmr_context == le32_to_cpu(slot->request.key)) {
+	    message->rmr_context == le32_to_cpu(slot->request.key))
 		done |= DATBLK_WAIT_UNBIND;
-	} else if (slot->waits & DATBLK_WAIT_UNBIND) {
-		ret = dat_rmr_invalidate(slot->rmr, link->ep,
-					 (union dat_context){ .as_ptr = slot },
-					 DAT_COMPLETION_DEFAULT_FLAG);
-		if (ret)
-			return dat_return_name(ret);
-	}
-	atomic_inc(&link->credits);
-	datblk_advance(slot, done);
+	datblk_advance(link, slot, done);
 	return NULL;
 }
 
@@ -197,12 +203,14 @@ void datblk_io_upcall(void *context, const struct dat_event *event, bool more)
 		if (unbind->status)
 			why = dat_dto_status_name(unbind->status);
 		else
-			datblk_advance(unbind->user_cookie.as_ptr,
+			datblk_advance(link, unbind->user_cookie.as_ptr,
 				       DATBLK_WAIT_UNBIND);
+	} else if (dto->status == DAT_DTO_ERR_FLUSHED) {
+		why = "it was closed, or it broke";
 	} else if (dto->status) {
 		why = dat_dto_status_name(dto->status);
 	} else if (dto->operation == DAT_DTO_SEND) {
-		datblk_advance(dto->user_cookie.as_ptr, DATBLK_WAIT_SEND);
+		datblk_advance(link, dto->user_cookie.as_ptr, DATBLK_WAIT_SEND);
 	} else {
 		why = datblk_take_message(link, dto);
 	}

@@ -8,8 +8,6 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/slab.h>
-
 #include "client.h"
 
 #define DATBLK_CONNECT_TIMEOUT	(5 * USEC_PER_SEC)
@@ -17,14 +15,6 @@
 #define DATBLK_POSTS		3
 /* The request, and the pages of an inline write. */
 #define DATBLK_SEND_SG		(2 + (int)DIV_ROUND_UP(DATBLK_MAX_INLINE, PAGE_SIZE))
-
-/* What only one attempt needs. It is too large for the stack. */
-struct datblk_attempt {
-	struct dat_route route;
-	struct dat_ia_attr limits;
-	struct dat_pz *pz;
-	struct dat_evd *connect_evd;
-};
 
 /* Ask the link thread to end this connection. From any context. */
 void datblk_fail(struct datblk_link *link, const char *why)
@@ -39,57 +29,44 @@ static void datblk_connect_upcall(void *context, const struct dat_event *event,
 	datblk_fail(context, dat_event_name(event->event_number));
 }
 
-static u32 datblk_open_ia(struct datblk_link *link, struct datblk_attempt *try)
+static u32 datblk_open_ia(struct datblk_link *link)
 {
 	struct dat_evd *async_evd = NULL;
-	u32 ret;
+	struct dat_route route;
 
-	ret = dat_route_find((struct sockaddr *)&link->server,
-			     DATBLK_CONNECT_TIMEOUT, &try->route);
-	if (ret)
-		return ret;
-	ret = dat_ia_open(try->route.ia_name, 4, &async_evd, &link->ia);
-	if (ret)
-		return ret;
-	return dat_ia_query(link->ia, NULL, DAT_IA_FIELD_ALL, &try->limits, 0,
+	return dat_route_find((struct sockaddr *)&link->server,
+			      DATBLK_CONNECT_TIMEOUT, &route) ?:
+	       dat_ia_open(route.ia_name, 4, &async_evd, &link->ia) ?:
+	       dat_ia_query(link->ia, NULL, DAT_IA_FIELD_ALL, &link->limits, 0,
 			    NULL);
 }
 
-static u32 datblk_create_ep(struct datblk_link *link, struct datblk_attempt *try)
+static u32 datblk_create_ep(struct datblk_link *link)
 {
 	struct dat_upcall_object on_connect = { link, datblk_connect_upcall };
 	struct dat_upcall_object on_io = { link, datblk_io_upcall };
 	struct dat_ep_attr attr = {
 		.max_recv_dtos = DATBLK_INBOXES,
 		.max_request_dtos = min(DATBLK_POSTS * DATBLK_MAX_CREDITS,
-					try->limits.max_dto_per_ep),
+					link->limits.max_dto_per_ep),
 		.max_recv_iov = 1,
 		.max_request_iov = min(DATBLK_SEND_SG,
-				       try->limits.max_sg_per_send),
+				       link->limits.max_sg_per_send),
 		.max_rdma_read_in = min(DATBLK_RDMA_READS,
-					try->limits.max_rdma_read_per_ep_in),
+					link->limits.max_rdma_read_per_ep_in),
 		.max_rdma_read_out = 1,	/* the keepalive */
 	};
 	struct dat_evd *io_evd;
-	u32 ret;
 
 	link->max_send_sg = attr.max_request_iov;
-	ret = dat_pz_create(link->ia, &try->pz);
-	if (ret)
-		return ret;
-	ret = datblk_create_io_evd(link->ia, on_io, &io_evd);
-	if (ret)
-		return ret;
-	/* No upcalls yet: datblk_handshake() waits for the first event. */
-	ret = dat_evd_kcreate(link->ia, 1, DAT_UPCALL_DISABLE, &on_connect,
-			      DAT_EVD_CONNECTION_FLAG, &try->connect_evd);
-	if (ret)
-		return ret;
-	ret = dat_ep_create(link->ia, try->pz, io_evd, io_evd, try->connect_evd,
-			    &attr, &link->ep);
-	if (ret)
-		return ret;
-	return dat_ep_set_keepalive(link->ep, DATBLK_PROBE_INTERVAL,
+	/* No connection upcalls yet: datblk_handshake() waits for the first event. */
+	return dat_pz_create(link->ia, &link->pz) ?:
+	       datblk_create_io_evd(link->ia, on_io, &io_evd) ?:
+	       dat_evd_kcreate(link->ia, 1, DAT_UPCALL_DISABLE, &on_connect,
+			       DAT_EVD_CONNECTION_FLAG, &link->connect_evd) ?:
+	       dat_ep_create(link->ia, link->pz, io_evd, io_evd,
+			     link->connect_evd, &attr, &link->ep) ?:
+	       dat_ep_set_keepalive(link->ep, DATBLK_PROBE_INTERVAL,
 				    link->probe_timeout);
 }
 
@@ -113,7 +90,7 @@ static int datblk_refused(struct datblk_link *link,
 	}
 }
 
-static int datblk_welcomed(struct datblk_link *link, struct datblk_attempt *try,
+static int datblk_welcomed(struct datblk_link *link,
 			   const struct dat_connection_event_data *answer)
 {
 	struct datblk_welcome welcome = {};
@@ -141,7 +118,7 @@ static int datblk_welcomed(struct datblk_link *link, struct datblk_attempt *try,
 	}
 	link->welcome = welcome;
 	atomic_set(&link->credits,
-		   min_t(int, credits, try->limits.max_dto_per_ep / DATBLK_POSTS));
+		   min_t(int, credits, link->limits.max_dto_per_ep / DATBLK_POSTS));
 	return 0;
 }
 
@@ -153,7 +130,7 @@ static int datblk_check(struct datblk_link *link, u32 ret)
 	return dat_errno(ret);
 }
 
-static int datblk_handshake(struct datblk_link *link, struct datblk_attempt *try)
+static int datblk_handshake(struct datblk_link *link)
 {
 	struct datblk_hello hello = {
 		.magic = cpu_to_le32(DATBLK_MAGIC),
@@ -165,17 +142,14 @@ static int datblk_handshake(struct datblk_link *link, struct datblk_attempt *try
 	ret = dat_ep_connect(link->ep, (struct sockaddr *)&link->server,
 			     link->port, DATBLK_CONNECT_TIMEOUT, sizeof(hello),
 			     &hello, DAT_QOS_BEST_EFFORT,
-			     DAT_CONNECT_DEFAULT_FLAG);
-	if (!ret)
-		ret = dat_evd_wait(try->connect_evd, DAT_TIMEOUT_INFINITE,
-				   &event);
+			     DAT_CONNECT_DEFAULT_FLAG) ?:
+	      dat_evd_wait(link->connect_evd, DAT_TIMEOUT_INFINITE, &event);
 	if (ret)
 		return datblk_check(link, ret);
 
 	switch (event.event_number) {
 	case DAT_CONNECTION_EVENT_ESTABLISHED:
-		return datblk_welcomed(link, try,
-				       &event.event_data.connect_event_data);
+		return datblk_welcomed(link, &event.event_data.connect_event_data);
 	case DAT_CONNECTION_EVENT_PEER_REJECTED:
 		return datblk_refused(link, &event.event_data.connect_event_data);
 	case DAT_CONNECTION_EVENT_NON_PEER_REJECTED:
@@ -188,23 +162,23 @@ static int datblk_handshake(struct datblk_link *link, struct datblk_attempt *try
 }
 
 /* The server sends only replies, so all this can wait until it has accepted. */
-static u32 datblk_prepare_io(struct datblk_link *link, struct datblk_attempt *try)
+static u32 datblk_prepare_io(struct datblk_link *link)
 {
 	unsigned int i;
 	u32 ret;
 
-	ret = datblk_register(link->ia, try->pz, link->inboxes,
+	ret = datblk_register(link->ia, link->pz, link->inboxes,
 			      DATBLK_INBOXES * sizeof(*link->inboxes),
 			      &link->inbox_memory);
 	for (i = 0; !ret && i < DATBLK_INBOXES; i++)
 		ret = datblk_post_inbox(link, i);
 	for (i = 0; !ret && i < DATBLK_MAX_CREDITS; i++)
-		ret = dat_rmr_create_sized(try->pz, DATBLK_MAX_PAGES,
+		ret = dat_rmr_create_sized(link->pz, DATBLK_MAX_PAGES,
 					   &link->slots[i].rmr);
 	if (ret)
 		return ret;
 	/* If the connection has ended already, this delivers that event. */
-	return dat_evd_modify_upcall(try->connect_evd,
+	return dat_evd_modify_upcall(link->connect_evd,
 				     DAT_UPCALL_SINGLE_INSTANCE,
 				     DAT_UPCALL_SAME);
 }
@@ -212,24 +186,14 @@ static u32 datblk_prepare_io(struct datblk_link *link, struct datblk_attempt *tr
 /* Make one attempt. If it fails, nothing is left and link->failure says why. */
 int datblk_connect(struct datblk_link *link)
 {
-	struct datblk_attempt *try;
 	int err;
 
-	try = kzalloc(sizeof(*try), GFP_KERNEL);
-	link->failure = try ? NULL : "out of memory";
-	if (!try)
-		return -ENOMEM;
-
-	err = datblk_check(link, datblk_open_ia(link, try));
-	if (!err)
-		err = datblk_check(link, datblk_create_ep(link, try));
-	if (!err)
-		err = datblk_handshake(link, try);
-	if (!err)
-		err = datblk_check(link, datblk_prepare_io(link, try));
+	link->failure = NULL;
+	err = datblk_check(link, datblk_open_ia(link) ?: datblk_create_ep(link)) ?:
+	      datblk_handshake(link) ?:
+	      datblk_check(link, datblk_prepare_io(link));
 	if (err)
 		datblk_disconnect(link);
-	kfree(try);
 	return err;
 }
 

@@ -84,12 +84,9 @@ static u32 datblk_accept(struct datblk_listener *l, struct dat_cr *cr)
 			    &attr, &ep);
 	if (ret)
 		return ret;
-	ret = datblk_start_io(srv, ep);
-	if (!ret)
-		ret = dat_ep_set_keepalive(ep, DATBLK_PROBE_INTERVAL,
-					   DATBLK_PROBE_TIMEOUT);
-	if (!ret)
-		ret = dat_cr_accept(cr, ep, sizeof(welcome), &welcome);
+	ret = datblk_start_io(srv, ep) ?:
+	      dat_ep_set_keepalive(ep, DATBLK_PROBE_INTERVAL, DATBLK_PROBE_TIMEOUT) ?:
+	      dat_cr_accept(cr, ep, sizeof(welcome), &welcome);
 	if (ret)
 		datblk_stop_io(srv);
 	return ret;
@@ -163,33 +160,20 @@ static u32 datblk_listen(struct datblk_listener *l, const char *name)
 	struct dat_upcall_object on_io = { &l->srv, datblk_server_upcall };
 	struct dat_evd *async_evd = NULL;
 	struct dat_psp *psp;
-	u32 ret;
 
 	strscpy(l->ia_name, name, sizeof(l->ia_name));
-	ret = dat_ia_open(name, 4, &async_evd, &l->ia);
-	if (ret)
-		return ret;
 	/* Requests wait in the EVD until the buffers are registered. */
-	ret = dat_evd_kcreate(l->ia, DATBLK_BACKLOG, DAT_UPCALL_DISABLE,
-			      &on_connect,
-			      DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG,
-			      &l->connect_evd);
-	if (!ret)
-		ret = dat_psp_create_at(l->ia, port, l->connect_evd,
-					DAT_PSP_CONSUMER_FLAG, &psp,
-					(struct sockaddr *)&l->address);
-	if (!ret)
-		ret = dat_ia_query(l->ia, NULL, DAT_IA_FIELD_ALL, &l->limits, 0,
-				   NULL);
-	if (!ret)
-		ret = dat_pz_create(l->ia, &l->pz);
-	if (!ret)
-		ret = datblk_register_jobs(&l->srv, l->ia, l->pz);
-	if (!ret)
-		ret = datblk_create_io_evd(l->ia, on_io, &l->io_evd);
-	if (ret)
-		return ret;
-	return dat_evd_modify_upcall(l->connect_evd, DAT_UPCALL_SINGLE_INSTANCE,
+	return dat_ia_open(name, 4, &async_evd, &l->ia) ?:
+	       dat_evd_kcreate(l->ia, DATBLK_BACKLOG, DAT_UPCALL_DISABLE, &on_connect,
+			       DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG,
+			       &l->connect_evd) ?:
+	       dat_psp_create_at(l->ia, port, l->connect_evd, DAT_PSP_CONSUMER_FLAG,
+				 &psp, (struct sockaddr *)&l->address) ?:
+	       dat_ia_query(l->ia, NULL, DAT_IA_FIELD_ALL, &l->limits, 0, NULL) ?:
+	       dat_pz_create(l->ia, &l->pz) ?:
+	       datblk_register_jobs(&l->srv, l->ia, l->pz) ?:
+	       datblk_create_io_evd(l->ia, on_io, &l->io_evd) ?:
+	       dat_evd_modify_upcall(l->connect_evd, DAT_UPCALL_SINGLE_INSTANCE,
 				     DAT_UPCALL_SAME);
 }
 

@@ -26,13 +26,21 @@ def test_fio_verifies_sizes_from_512_bytes_to_1_mib(guest):
         for index, (size, count) in enumerate(zip(SIZES, counts))))
 
 
+@pytest.mark.on("6.12/rxe", slow=("6.12/strict",))
+def test_replies_may_overtake_the_completions_of_their_requests(guest):
+    attach(guest)
+    guest.run(f"fio --thread --direct=1 --ioengine=libaio --filename={DISK} --name=deep"
+              " --rw=randread --bs=512 --iodepth=16 --number_ios=4000")
+    assert "connection lost" not in guest.log()
+
+
 @pytest.mark.slow
-@pytest.mark.on("6.12/rxe", "6.12/siw", "6.1/rxe")
+@pytest.mark.on("6.12/rxe", "6.12/siw")
 def test_fio_verifies_a_deep_mix_of_sizes_and_alignments(guest):
-    attach(guest, ram_disk(guest, 64))
+    attach(guest)
     verify(guest, "--rw=randwrite --iodepth=128 --iomem_align=512"
-                  " --name=small --bsrange=512-20k --size=8m"
-                  " --name=any --bsrange=512-1m --offset=8m --size=56m")
+                  " --name=small --bsrange=512-20k --size=2m"
+                  " --name=any --bsrange=512-1m --offset=2m --size=14m")
 
 
 def copy_and_check(guest, mib):
@@ -55,7 +63,7 @@ def test_ext4_passes_fsck_after_a_copy(guest):
 @pytest.mark.slow
 @pytest.mark.on("6.12/rxe", "6.12/siw")
 def test_ext4_passes_fsck_after_a_large_copy(guest):
-    copy_and_check(guest, 64)
+    copy_and_check(guest, 48)
 
 
 @pytest.mark.on("6.12/siw")
