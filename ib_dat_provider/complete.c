@@ -245,9 +245,8 @@ static noinline void ibd_lane_attend(struct ibd_lane *lane)
 {
 	struct ibd_conn *conn = lane->conn;
 
-	/* A message has overtaken the last step of the handshake, which may be lost. */
-	if (lane->held && !lane->failed && conn->passive && !conn->ia->iwarp)
-		rdma_notify(conn->id, IB_EVENT_COMM_EST);
+	if (lane->held && !lane->failed)
+		ibd_conn_overtaken(conn);
 	if (lane->watched)
 		ibd_conn_kick(conn);
 	lane->watched = false;

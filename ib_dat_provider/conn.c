@@ -66,6 +66,18 @@ void ibd_conn_fault(struct ibd_conn *conn, enum ibd_reason reason)
 		ibd_conn_kick(conn);
 }
 
+/*
+ * Any context. A message has overtaken the last step of the handshake, which may
+ * be lost. The work tells rdma_cm, since ib_cm's locks are not safe in a softirq.
+ */
+void ibd_conn_overtaken(struct ibd_conn *conn)
+{
+	if (!conn->passive || conn->ia->iwarp)
+		return;
+	WRITE_ONCE(conn->overtaken, true);
+	ibd_conn_kick(conn);
+}
+
 void ibd_conn_restart_keepalive(struct ibd_conn *conn)
 {
 	u32 interval = conn->ep->keepalive_interval;
@@ -220,6 +232,8 @@ static void ibd_conn_work(struct work_struct *work)
 
 	if (!ep || conn->torn_down)
 		return;
+	if (READ_ONCE(conn->overtaken) && READ_ONCE(conn->phase) == IBD_HANDSHAKE)
+		rdma_notify(conn->id, IB_EVENT_COMM_EST);
 	spin_lock_bh(&ep->lock);
 	if (!conn->reason)
 		ibd_conn_tick(conn);

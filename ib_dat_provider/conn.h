@@ -115,6 +115,7 @@ struct ibd_conn {
 	struct hlist_node by_qp;
 	bool passive;
 	bool last_wqe;
+	bool overtaken;			/* a message came before ESTABLISHED */
 	bool torn_down;			/* by the work, which then does no more */
 	atomic_t fault;			/* a reason, from any context */
 
@@ -220,6 +221,7 @@ void ibd_conn_establish(struct ibd_conn *conn, const void *data, u8 size);
 void ibd_conn_close(struct ibd_conn *conn);
 void ibd_conn_end(struct ibd_conn *conn, enum ibd_reason reason);
 void ibd_conn_fault(struct ibd_conn *conn, enum ibd_reason reason);
+void ibd_conn_overtaken(struct ibd_conn *conn);
 void ibd_conn_wake_at(struct ibd_conn *conn, ibd_time_t time);
 void ibd_conn_ring_later(struct ibd_conn *conn);
 void ibd_conn_restart_keepalive(struct ibd_conn *conn);

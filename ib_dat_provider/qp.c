@@ -17,8 +17,7 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
-		if (!conn->ia->iwarp)
-			rdma_notify(conn->id, event->event);
+		ibd_conn_overtaken(conn);
 		break;
 	case IB_EVENT_QP_LAST_WQE_REACHED:
 		WRITE_ONCE(conn->last_wqe, true);
