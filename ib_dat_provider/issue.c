@@ -423,7 +423,8 @@ static bool ibd_read_is_unfinished(struct ibd_queue *queue)
 		struct ibd_slot *slot = ibd_slot(queue, seq);
 
 		if (slot->operation == DAT_DTO_RDMA_READ &&
-		    READ_ONCE(slot->status) != DAT_DTO_SUCCESS)
+		    (READ_ONCE(slot->status) != DAT_DTO_SUCCESS ||
+		     READ_ONCE(slot->flags) & IBD_SLOT_SYNC))
 			return true;
 	}
 	return false;
@@ -437,8 +438,14 @@ static bool ibd_step_is_blocked(struct ibd_ep *ep, struct ibd_slot *slot)
 
 	if (ibd_sender_is_full(sender))
 		return true;
-	if (!slot || !(slot->flags & IBD_SLOT_SPLIT) ||
-	    slot->operation != DAT_DTO_RDMA_READ || !conn->ia->sinks)
+	if (!slot)
+		return false;
+	/* A sync for the adapter would undo a read that is yet to be synced for the CPU. */
+	if (slot->flags & IBD_SLOT_SYNC && slot->send_flags & IB_SEND_FENCE &&
+	    ibd_read_is_unfinished(&ep->send))
+		return true;
+	if (!(slot->flags & IBD_SLOT_SPLIT) || slot->operation != DAT_DTO_RDMA_READ ||
+	    !conn->ia->sinks)
 		return false;
 	if (slot->send_flags & IB_SEND_FENCE && ibd_read_is_unfinished(&ep->send))
 		return true;
@@ -496,8 +503,12 @@ static __always_inline bool ibd_batch_fill(struct ibd_ep *ep, struct ibd_batch *
 		struct ibd_slot *slot = ibd_slot(queue, queue->sent);
 
 		if (likely(!(slot->flags & IBD_SLOT_SPLIT) && !ibd_sender_is_full(&conn->sender))) {
-			if (slot->flags & IBD_SLOT_SYNC)
+			if (slot->flags & IBD_SLOT_SYNC) {
+				if (slot->send_flags & IB_SEND_FENCE &&
+				    ibd_step_must_wait(ep, slot))
+					return false;
 				ibd_slot_sync(slot, false);
+			}
 			ibd_emit_simple(conn, batch, slot);
 			queue->sent++;
 		} else if (!queue->qp || ibd_step_must_wait(ep, slot)) {

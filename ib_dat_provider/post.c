@@ -192,7 +192,7 @@ static bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd_slot *slot)
 	struct ibd_queue *queue = &ep->send;
 
 	if (slot->operation == IBD_BIND ||
-	    (ia->sinks && slot->operation == DAT_DTO_RDMA_READ) ||
+	    (slot->operation == DAT_DTO_RDMA_READ && (ia->sinks || slot->flags & IBD_SLOT_SYNC)) ||
 	    (ia->iwarp && slot->length >= PAGE_SIZE))
 		return false;
 	return 2 * (queue->unsignalled + 1) < queue->depth &&
@@ -288,12 +288,15 @@ static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot
 }
 
 /* An inline segment holds a CPU pointer, and needs no sync. */
-static __always_inline void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot)
+static __always_inline void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
 {
 	struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[0];
 
 	if (!ep->conn || slot->length > ep->conn->sender.max_inline || slot->count != 1 ||
 	    !lmr->cpu)
+		return;
+	/* The copy would be made now, and a fence waits for a read to bring the data. */
+	if (unlikely(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
 		return;
 	slot->sge[0].addr += (unsigned long)lmr->cpu - lmr->local;
 	slot->send_flags |= IB_SEND_INLINE;
@@ -309,7 +312,7 @@ static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *
 								     IB_WR_SEND;
 	/* siw takes an inline send with invalidate, and then drops the connection. */
 	if (likely(slot->opcode == IB_WR_SEND) || !ibd_ia(&ep->obj)->iwarp)
-		ibd_try_inline(ep, slot);
+		ibd_try_inline(ep, slot, request->flags);
 	return DAT_SUCCESS;
 }
 
@@ -326,7 +329,7 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 		slot->opcode = IB_WR_RDMA_WRITE_WITH_IMM;
 		slot->word = (__force u32)cpu_to_be32(request->word);
 	}
-	ibd_try_inline(ep, slot);
+	ibd_try_inline(ep, slot, request->flags);
 	return DAT_SUCCESS;
 }
 
