@@ -236,7 +236,7 @@ static void ibd_cm_rejected(struct ibd_conn *conn, const struct rdma_cm_event *e
 		ibd_cm_fail(conn, IBD_END_PEER, NULL);
 	} else if (conn->passive || param->private_data_len < IBD_REJECT_MARKER_SIZE ||
 		   memcmp(param->private_data, IBD_REJECT_MARKER, IBD_REJECT_MARKER_SIZE)) {
-		ibd_cm_fail(conn, IBD_END_FAULT, rdma_reject_msg(conn->id, event->status));
+		ibd_cm_fail(conn, IBD_END_FAULT, "the request was refused or withdrawn");
 	} else {
 		spin_lock_bh(&conn->ep->lock);
 		if (!conn->reason)

@@ -118,6 +118,7 @@ struct ibd_conn {
 	bool overtaken;			/* a message came before ESTABLISHED */
 	bool torn_down;			/* by the work, which then does no more */
 	atomic_t fault;			/* a reason, from any context */
+	const char *qp_error;		/* likewise */
 
 	/* Held for each step of the set-up. None is taken once there is a reason. */
 	struct mutex mutex;

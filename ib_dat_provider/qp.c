@@ -25,9 +25,7 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_FATAL:
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
-		/* The adapter can fail between the creation and the attach. */
-		if (READ_ONCE(conn->ep))
-			ibd_ep_note_error(conn->ep, ib_event_msg(event->event));
+		cmpxchg(&conn->qp_error, NULL, ib_event_msg(event->event));
 		ibd_conn_fault(conn, IBD_END_FAULT);
 		break;
 	default:

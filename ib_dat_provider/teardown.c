@@ -108,6 +108,10 @@ static void ibd_conn_leave_ep(struct ibd_conn *conn)
 	enum dat_event_number outcome;
 	struct ibd_ep *ep = conn->ep;
 
+	/* A failed completion says more than the QP's event, though it comes later. */
+	if (conn->reason != IBD_END_LOCAL)
+		ibd_ep_note_error(ep, READ_ONCE(conn->qp_error));
+
 	spin_lock_bh(&ep->lock);
 	outcome = ibd_conn_outcome(conn);
 	ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
