@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Something to look at. While it is loaded it has, on one IA: a connection that
+ * has carried one message, one that a long message broke, a listener whose EVD
+ * has overflowed, an RSP, and an SRQ with one buffer.
+ */
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <dat/ext.h>
+
+#define PATIENCE	(20 * USEC_PER_SEC)
+#define QUALIFIER	7100
+#define BUFFER		256
+
+static char *ia_name;
+module_param_named(ia, ia_name, charp, 0444);
+
+static struct dat_ia *ia;
+static struct dat_pz *pz;
+static struct dat_evd *requests, *connections, *completions;
+static struct dat_lmr_triplet memory;
+static struct sockaddr_storage address;
+static void *buffer;
+
+static u32 await(struct dat_evd *evd, enum dat_event_number number, struct dat_event *event)
+{
+	u32 ret;
+
+	do {
+		ret = dat_evd_wait(evd, PATIENCE, event);
+	} while (!ret && event->event_number != number);
+	return ret;
+}
+
+static u32 new_evd(enum dat_evd_flags flags, struct dat_evd **evd)
+{
+	return dat_evd_kcreate(ia, 1, DAT_UPCALL_DISABLE, NULL, flags, evd);
+}
+
+static u32 new_ep(struct dat_ep **ep)
+{
+	return dat_ep_create(ia, pz, completions, completions, connections, NULL, ep);
+}
+
+static u32 dial(struct dat_ep **ep)
+{
+	return new_ep(ep) ?:
+	       dat_ep_connect(*ep, (struct sockaddr *)&address, QUALIFIER, PATIENCE, 0, NULL, 0, 0);
+}
+
+static u32 post(struct dat_ep *ep, bool send, u64 length)
+{
+	/* An address, which no trace may show. */
+	union dat_context cookie = { .as_ptr = buffer };
+	struct dat_lmr_triplet iov = memory;
+
+	iov.segment_length = length;
+	return (send ? dat_ep_post_send : dat_ep_post_recv)(ep, 1, &iov, cookie, 0);
+}
+
+/* A new connection, with two receives of 100 bytes and one message. */
+static u32 converse(u64 length)
+{
+	struct dat_ep *active, *passive;
+	struct dat_event event;
+
+	return dial(&active) ?: new_ep(&passive) ?:
+	       post(passive, false, 100) ?: post(passive, false, 100) ?:
+	       await(requests, DAT_CONNECTION_REQUEST_EVENT, &event) ?:
+	       dat_cr_accept(event.event_data.cr_arrival_event_data.cr_handle, passive, 0, NULL) ?:
+	       await(connections, DAT_CONNECTION_EVENT_ESTABLISHED, &event) ?:
+	       await(connections, DAT_CONNECTION_EVENT_ESTABLISHED, &event) ?:
+	       post(active, true, length) ?:
+	       await(completions, DAT_DTO_COMPLETION_EVENT, &event) ?:
+	       await(completions, DAT_DTO_COMPLETION_EVENT, &event);
+}
+
+static u32 set_scene(void)
+{
+	struct dat_srq_attr srq_attr = { .max_recv_dtos = 5, .max_recv_iov = 1 };
+	union dat_region_description region = { .for_va = buffer };
+	struct dat_evd *async = NULL;
+	struct dat_ia_status status;
+	struct dat_event event;
+	struct dat_lmr *lmr;
+	struct dat_psp *psp;
+	struct dat_rsp *rsp;
+	struct dat_srq *srq;
+	struct dat_ep *ep;
+
+	return dat_registry_query(ia_name, &status, &address, 1) ?:
+	       dat_ia_open(ia_name, 4, &async, &ia) ?: dat_pz_create(ia, &pz) ?:
+	       new_evd(DAT_EVD_CR_FLAG, &requests) ?:
+	       new_evd(DAT_EVD_CONNECTION_FLAG, &connections) ?:
+	       new_evd(DAT_EVD_DTO_FLAG, &completions) ?:
+	       dat_lmr_kcreate(ia, DAT_MEM_TYPE_VIRTUAL, region, BUFFER, pz, DAT_MEM_PRIV_ALL_FLAG,
+			       0, &lmr, &memory.lmr_context, NULL, &memory.segment_length,
+			       &memory.virtual_address) ?:
+	       dat_psp_create(ia, QUALIFIER, requests, DAT_PSP_CONSUMER_FLAG, &psp) ?:
+	       dat_rsp_create(ia, QUALIFIER + 1, NULL, requests, &rsp) ?:
+	       dat_srq_create(ia, pz, &srq_attr, &srq) ?:
+	       dat_srq_post_recv(srq, 1, &memory, (union dat_context){}) ?:
+	       converse(77) ?: converse(200) ?:
+	       await(connections, DAT_CONNECTION_EVENT_BROKEN, &event) ?:
+	       dial(&ep) ?: dial(&ep) ?:
+	       await(connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED, &event);
+}
+
+static void clear_scene(void)
+{
+	dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG);
+	kfree(buffer);
+}
+module_exit(clear_scene);
+
+static int __init scene_init(void)
+{
+	u32 ret;
+
+	buffer = kzalloc(BUFFER, GFP_KERNEL);
+	if (!buffer)
+		return -ENOMEM;
+	ret = set_scene();
+	if (ret)
+		clear_scene();
+	return dat_errno(ret);
+}
+module_init(scene_init);
+
+MODULE_DESCRIPTION("Holds DAT objects in known states, for tests of debugfs and tracing");
+MODULE_LICENSE("GPL");
