@@ -205,8 +205,8 @@ u32 dat_registry_query(const char *name, struct dat_ia_status *status,
 	down_read(&dat_registry_sem);
 	provider = dat_registry_find(name);
 	if (provider)
-		provider->ops->ia_status(provider, status, addresses,
-					 max_addresses);
+		ret = provider->ops->ia_status(provider, status, addresses,
+					       max_addresses);
 	else
 		ret = DAT_NOT_FOUND(NAME_NOT_REGISTERED);
 	up_read(&dat_registry_sem);

@@ -257,8 +257,8 @@ void ibd_ports_recheck(unsigned long delay);
 void ibd_port_put(struct ibd_port *port);
 bool ibd_port_name(struct ib_device *device, u32 num, char *name,
 		   enum dat_transport *transport);
-void ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
-		   struct sockaddr_storage *addresses, int max);
+u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
+		  struct sockaddr_storage *addresses, int max);
 
 /* address.c */
 int ibd_addresses_init(void);

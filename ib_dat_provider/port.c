@@ -272,22 +272,25 @@ bool ibd_port_name(struct ib_device *device, u32 num, char *name,
 	return false;
 }
 
-void ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
-		   struct sockaddr_storage *addresses, int max)
+u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
+		  struct sockaddr_storage *addresses, int max)
 {
 	struct ibd_port *port = container_of(provider, struct ibd_port, provider);
 	union ibd_addr *list;
 	int i, count = ibd_port_addresses(port, &list);
 
+	if (count < 0)
+		return DAT_OUT_OF(MEMORY);
 	*status = (struct dat_ia_status){
 		.transport = port->limits.transport,
 		.link_up = READ_ONCE(port->link_up),
-		.num_addresses = count < 0 ? 0 : count,
+		.num_addresses = count,
 	};
 	for (i = 0; i < count && i < max; i++)
 		memcpy_and_pad(&addresses[i], sizeof(*addresses), &list[i],
 			       sizeof(*list), 0);
 	kvfree(list);
+	return DAT_SUCCESS;
 }
 
 static void ibd_ports_stop_watching(void)

@@ -28,7 +28,7 @@ struct dat_ia_status {
  * @max_addresses: length of @addresses; may be zero
  *
  * Context: Process context. May sleep.
- * Return: DAT_PROVIDER_NOT_FOUND for an unknown name.
+ * Return: DAT_PROVIDER_NOT_FOUND for an unknown name; DAT_INSUFFICIENT_RESOURCES.
  */
 u32 dat_registry_query(const char *name, struct dat_ia_status *status,
 		       struct sockaddr_storage *addresses, int max_addresses);

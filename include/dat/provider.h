@@ -137,9 +137,9 @@ struct dat_ops {
 
 	/* The next two run while the name cannot be withdrawn. */
 	u32 (*ia_open)(const struct dat_open *open);
-	void (*ia_status)(struct dat_provider *provider,
-			  struct dat_ia_status *status,
-			  struct sockaddr_storage *addresses, int max);
+	u32 (*ia_status)(struct dat_provider *provider,
+			 struct dat_ia_status *status,
+			 struct sockaddr_storage *addresses, int max);
 	/* Blocks until the answer, the deadline or the cancel. */
 	u32 (*route_resolve)(struct dat_route_query *query);
 

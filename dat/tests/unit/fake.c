@@ -70,10 +70,11 @@ static u32 fake_ia_close(struct dat_object *ia, enum dat_close_flags flags)
 	return fake_free(ia);
 }
 
-static void fake_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
-			   struct sockaddr_storage *addresses, int max)
+static u32 fake_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
+			  struct sockaddr_storage *addresses, int max)
 {
 	*status = (struct dat_ia_status){ .transport = DAT_TRANSPORT_IWARP, .link_up = true };
+	return DAT_SUCCESS;
 }
 
 static const struct dat_ops fake_ops = {
