@@ -26,7 +26,7 @@ def slow(*values, id):
                  ["the kernel warned", "asked to warn"], id="warning"),
     pytest.param("modprobe faulty fault=leak", ["-k", "debug"],
                  ["memory leaked", "unreferenced object"], id="leak"),
-    pytest.param("modprobe faulty fault=hang", ["-T", "4"],
+    pytest.param("modprobe faulty fault=hang", ["-T", "8"],
                  ["the guest hung", "task:modprobe"], id="hang"),
     pytest.param("modprobe faulty fault=stick", [],
                  ["module faulty will not unload"], id="stuck-module"),
