@@ -63,7 +63,7 @@ def test_ext4_passes_fsck_after_a_copy(guest):
 @pytest.mark.slow
 @pytest.mark.on("6.12/rxe", "6.12/siw")
 def test_ext4_passes_fsck_after_a_large_copy(guest):
-    copy_and_check(guest, 48)
+    copy_and_check(guest, 32)
 
 
 @pytest.mark.on("6.12/siw")

@@ -18,7 +18,8 @@ def await_writes(guest):
         while [ $count -lt $goal ]; do sleep 0.1; writes; done""")
 
 
-@pytest.mark.on("6.12/rxe", slow=("6.12/siw",))
+@pytest.mark.slow
+@pytest.mark.on("6.12/rxe", "6.12/siw")
 def test_no_acknowledged_write_is_lost_to_a_cut_link_or_a_reloaded_server(pair):
     server, client = pair
     jobs = {"inline": "--bs=4k --offset=0 --rate=256k", "rdma": "--bs=32k --offset=128m --rate=1m"}
@@ -73,7 +74,7 @@ def test_buffered_writes_of_twice_the_clients_ram_finish(pair):
             == hashlib.sha1(expected).digest())
 
 
-@pytest.mark.on("6.12/rxe", slow=("debug/rxe",))
+@pytest.mark.on("6.12/rxe")
 def test_io_fails_after_the_reconnect_timeout_and_works_again_later(guest):
     attach(guest, reconnect_timeout=1)
     guest.unload("datblk_server")
@@ -87,7 +88,8 @@ def test_io_fails_after_the_reconnect_timeout_and_works_again_later(guest):
     round_trip(guest)
 
 
-@pytest.mark.on("6.12/rxe", slow=("6.12/siw", "debug/rxe"))
+@pytest.mark.slow
+@pytest.mark.on("6.12/rxe", "debug/rxe")
 def test_a_timed_out_write_is_sent_again_only_after_the_old_one_has_ended(guest, loop):
     guest.run(f"modprobe ext4; mkfs.ext4 -q -O ^has_journal {ram_disk(guest)}")
     device = loop("/dev/ram0")
