@@ -330,7 +330,11 @@ static u32 take_event(struct kdt_group *group, struct dat_event *event)
 
 	/* What we poll for may need this very CPU: a soft adapter, or the peer. */
 	ret = dat_evd_dequeue(group->evd, event);
-	if (ret != DAT_SUCCESS && !single_task_running())
+	if (ret == DAT_SUCCESS)
+		return ret;
+	if (single_task_running())
+		cpu_relax();
+	else
 		usleep_range(POLL_NAP_US, 2 * POLL_NAP_US);
 	return ret;
 }

@@ -26,8 +26,12 @@ void kdt_set_error(struct kdt_job *job, enum kdapltest_status status, const char
 /* Fails the job unless @ret, the result of a DAT call, is success. */
 int kdt_call(struct kdt_job *job, const char *action, u32 ret)
 {
+	const char *type, *subtype;
+
 	if (likely(ret == DAT_SUCCESS))
 		return 0;
+	if (DAT_GET_SUBTYPE(ret) && dat_strerror(ret, &type, &subtype) == DAT_SUCCESS)
+		return kdt_fail(job, "cannot %s: %s %s (%#x)", action, type, subtype, ret);
 	return kdt_fail(job, "cannot %s: %s (%#x)", action, dat_return_name(ret), ret);
 }
 

@@ -13,9 +13,6 @@
 /* The link's buffers. */
 enum { MESSAGE_IN, MESSAGE_OUT, DATA, BUFFERS };
 
-/* iWARP wants the client to speak first, so give it time to be ready for us. */
-#define IWARP_PAUSE_MS	100
-
 struct measurement {
 	struct kdapltest_performance result;
 	struct kdt_histogram latencies;
@@ -66,11 +63,10 @@ static int serve(struct kdt_test *test, struct kdt_link *link)
 	int err;
 
 	err = kdt_test_connect(test->workers, link) ?: kdt_link_expose(link, DATA, &region);
-	if (!err && test->job->session->adapter.summary.transport == KDAPLTEST_IWARP)
-		err = kdt_sleep(test->job, IWARP_PAUSE_MS);
 	if (err)
 		return err;
 
+	/* iWARP wants the client to speak first. The provider delays our message for it. */
 	kdt_encode_region(link->buffers[MESSAGE_OUT].data, 0, region);
 	kdt_group_allow(link->group, operations, operations * link->buffers[DATA].length);
 	kdt_step(test->job, "waiting while the client measures");
