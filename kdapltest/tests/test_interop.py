@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Everyday command lines, between two kdapltests and with dapltest at either end."""
+
+import re
+
+import pytest
+from kdapltest_kit import CASES, client, serve, stop
+
+# dapltest exits with 0 whatever happens.
+TROUBLE = re.compile("Error|error|FAIL|Warning|mismatch")
+REPORT = re.compile("Total WQE|raw: R[RW]")
+
+
+def cases(guest):
+    """The debug kernel is many times slower."""
+    return [re.sub(r"-i \d+", "-i 2", case) if guest.options.debug else case for case in CASES]
+
+
+def run_cases(guest, program, server_program):
+    server = serve(guest, program=server_program)
+    ia = "cma0" if program == "dapltest" else guest.ia
+    for case in cases(guest):
+        job = client(guest, case, f"-D {ia}", program=program)
+        assert REPORT.search(job.stdout) and not TROUBLE.search(job.output), job
+    client(guest, "-T Q", f"-D {ia}", program=program)
+
+    output = server.wait(30).output
+    assert not TROUBLE.search(output) and not server.stderr, server
+    finished = re.findall(r"Transaction Test Finished|performance test.  Exiting", output)
+    assert len(finished) == len(CASES), server
+
+
+@pytest.mark.on("6.12/rxe", "6.12/siw")
+def test_kdapltest_at_both_ends(guest):
+    run_cases(guest, "kdapltest", "kdapltest")
+
+
+@pytest.mark.on("6.12/rxe", "6.12/siw")
+def test_a_dapltest_client(guest):
+    guest.run("modprobe rdma_ucm")
+    run_cases(guest, "dapltest", "kdapltest")
+
+
+@pytest.mark.on("6.12/rxe", "6.12/siw")
+def test_a_dapltest_server(guest):
+    guest.run("modprobe rdma_ucm")
+    run_cases(guest, "kdapltest", "dapltest")
+
+
+@pytest.mark.on("6.12/siw")
+@pytest.mark.parametrize("times", [5])
+def test_a_read_into_two_segments_ends_on_iwarp(guest, times):
+    server = serve(guest)
+    job = guest.run(f"for i in $(seq {times}); do "
+                    "kdapltest -T P -s $ADDR -i 10 RR 4096 2 || exit; done", 300)
+    assert job.stdout.count("raw: RR, 10, 4096, 2,") == times
+    stop(guest, server)
