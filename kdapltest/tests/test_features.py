@@ -5,11 +5,16 @@ import re
 import subprocess
 
 import pytest
-from kdapltest_kit import (CLI, ENDLESS, EVERY_OPERATION, PARAMETERS, READY, aimed,
+from kdapltest_kit import (CLI, ENDLESS, EVERY_OPERATION, PARAMETERS, PING_PONG, READY, aimed,
                            assert_fails, assert_idle, client, objects, results, serve, stop)
 
 BOTH = ("6.12/rxe", "6.12/siw")
 VALIDATED = f"-T T -i 3 -w 2 -V {EVERY_OPERATION}"
+
+
+@pytest.mark.on("debug/rxe")
+def test_the_wire_format(kunit):
+    kunit("kdapltest_unit")
 
 
 @pytest.mark.on(*BOTH)
@@ -20,6 +25,24 @@ def test_every_kind_of_memory_and_queue_carries_checked_data(guest):
         assert "Validation       : passed" in job.stdout
         assert "raw: RR" in client(guest, "-T P -i 3 RR 5000 2", options).stdout
         stop(guest, server)
+
+
+@pytest.mark.on(*BOTH)
+def test_a_server_is_found_by_ipv6_address_and_by_name(guest):
+    server = serve(guest)
+    job = client(guest, VALIDATED, "-R LL", server="$ADDR6")
+    assert f"Server Net Address: {guest.addr6}\n" in job.stdout
+
+    # The name's first address is on a link that has no adapter.
+    job = guest.run(f"""
+        ip link add plain up type dummy; ip address add 2001:db8:9::1/64 dev plain nodad
+        printf "2001:db8:9::2 far\\n$ADDR far\\n" >hosts
+        RESOLV_MULTI=on unshare -m sh -c 'mount --bind hosts /etc/hosts &&
+            kdapltest -T T -s far -d --timeout 3 -i 1 {PING_PONG}'
+        status=$?; ip link delete plain; exit $status""")
+    assert "Step: connecting to 2001:db8:9::2" in job.stdout
+    assert f"Server Name: far\nServer Net Address: {guest.addr}\n" in job.stdout
+    stop(guest, server)
 
 
 def test_a_spoiled_byte_fails_validation_at_its_operation_and_offset(guest):
@@ -119,7 +142,7 @@ def test_adapters_are_listed_and_chosen(guest):
     assert f"Destination GID : ::ffff:{guest.addr}\n" in client(guest, "-T A").stdout
 
 
-@pytest.mark.on(*BOTH)
+@pytest.mark.on(*BOTH, "debug/rxe", slow=["6.1/rxe"])
 def test_the_function_cases_pass(guest):
     cases = results(guest.run("kdapltest -T F --json"), "function")
     assert len(cases) == 38
@@ -184,13 +207,31 @@ def test_a_buffer_that_cannot_be_had_is_reported_and_leaves_nothing(guest):
     assert_idle(guest)
 
 
+@pytest.mark.on("debug/rxe")
+def test_a_failed_allocation_is_reported_and_leaves_nothing(guest):
+    # New kernel threads inherit kthreadd's mark. One allocation fails, after so many bytes.
+    job = guest.run(f"""
+        cd /sys/kernel/debug/failslab
+        echo 0 >verbose; echo N >ignore-gfp-wait; echo Y >task-filter; echo 100 >probability
+        echo 1 >/proc/2/make-it-fail
+        for bytes in $(seq 0 9000 100000); do
+            echo $bytes >space; echo 1 >times
+            kdapltest -T T -s $ADDR {"client SR 1 16 server SR 1 16 " * 10} >/dev/null
+            echo $?
+        done
+        echo 0 >/proc/2/make-it-fail; echo 0 >probability""")
+    assert job.stdout.split() == ["1"] * 12 and job.stderr.count("\n") == 12
+    assert re.search("cannot (allocate|register) a buffer of", job.stderr)
+    assert_idle(guest)
+
+
 def test_the_debug_parameter_logs_each_call_and_its_result(guest):
     guest.run("cd /sys/module/dat/parameters; echo 1 >debug;"
               "kdapltest -T F -f endpoint case6; status=$?; echo 0 >debug; exit $status")
     assert re.search(r"dat_ep_disconnect\(.+\).*(0x8007002e|EP_UNCONNECTED)", guest.log())
 
 
-@pytest.mark.on("6.12/rxe")
+@pytest.mark.on("6.12/rxe", slow=["6.1/rxe"])
 def test_a_32_bit_program_drives_a_64_bit_kernel(guest):
     subprocess.run(["make", "-s", "-C", CLI.parent, f"PROGRAM={guest.share}/kdapltest32",
                     "CC=i686-linux-gnu-gcc", "LDFLAGS=-static"], check=True)

@@ -30,18 +30,18 @@ def run_cases(guest, program, server_program):
     assert len(finished) == len(CASES), server
 
 
-@pytest.mark.on("6.12/rxe", "6.12/siw")
+@pytest.mark.on("6.12/rxe", "6.12/siw", "6.1/rxe", "debug/rxe")
 def test_kdapltest_at_both_ends(guest):
     run_cases(guest, "kdapltest", "kdapltest")
 
 
-@pytest.mark.on("6.12/rxe", "6.12/siw")
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe", "debug/rxe"])
 def test_a_dapltest_client(guest):
     guest.run("modprobe rdma_ucm")
     run_cases(guest, "dapltest", "kdapltest")
 
 
-@pytest.mark.on("6.12/rxe", "6.12/siw")
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe", "debug/rxe"])
 def test_a_dapltest_server(guest):
     guest.run("modprobe rdma_ucm")
     run_cases(guest, "kdapltest", "dapltest")
