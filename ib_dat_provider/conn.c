@@ -13,6 +13,8 @@
 
 #define IBD_GRACEFUL_LIMIT	(10 * HZ)
 #define IBD_DOORBELL_DELAY	msecs_to_jiffies(4)
+/* Twice the longest that TCP delays an acknowledgement. */
+#define IBD_SLOWEST_ACK_US	400000
 
 /* iWARP's active side must speak first, or at least have read the reply. */
 #define IBD_PASSIVE_SILENCE	msecs_to_jiffies(100)
@@ -89,7 +91,16 @@ void ibd_conn_restart_keepalive(struct ibd_conn *conn)
 
 static bool ibd_conn_awaits_ping(struct ibd_conn *conn)
 {
-	return conn->sender.probes & IBD_PROBE_PING || READ_ONCE(conn->sender.pinging);
+	/* Pairs with ibd_ping_done(): TCP has the ping before it completes. */
+	return conn->sender.probes & IBD_PROBE_PING || smp_load_acquire(&conn->sender.pinging) ||
+	       ibd_stream_awaits_ack(conn);
+}
+
+static ibd_time_t ibd_conn_patience(struct ibd_conn *conn)
+{
+	u32 timeout = conn->ep->keepalive_timeout;
+
+	return ibd_in_usecs(conn->stream ? max_t(u32, timeout, IBD_SLOWEST_ACK_US) : timeout);
 }
 
 /* A send behind the ping proves nothing: on iWARP, only that TCP took it. */
@@ -98,6 +109,8 @@ static u32 ibd_conn_progress(struct ibd_conn *conn)
 	struct ibd_ep *ep = conn->ep;
 	u32 done = READ_ONCE(ep->send.done);
 
+	if (conn->stream)
+		return ibd_stream_progress(conn);
 	if (READ_ONCE(conn->sender.pinging) && ibd_before(conn->sender.ping_seq, done))
 		done = conn->sender.ping_seq;
 	return done + READ_ONCE(ep->recv.completions);
@@ -117,7 +130,7 @@ static void ibd_conn_check_silence(struct ibd_conn *conn)
 		conn->silence_ends = 0;
 	} else if (conn->progress != ibd_conn_progress(conn)) {
 		conn->progress = ibd_conn_progress(conn);
-		conn->silence_ends = ibd_in_usecs(ep->keepalive_timeout);
+		conn->silence_ends = ibd_conn_patience(conn);
 	} else if (due) {
 		ibd_ep_note_error(ep, "no answer to the keepalive");
 		ibd_conn_end(conn, IBD_END_FAULT);
@@ -135,7 +148,7 @@ static void ibd_conn_keep_alive(struct ibd_conn *conn)
 	conn->ping_at = ibd_in_usecs(ep->keepalive_interval);
 	if (conn->silence_ends)
 		return;
-	conn->silence_ends = ibd_in_usecs(ep->keepalive_timeout);
+	conn->silence_ends = ibd_conn_patience(conn);
 	conn->progress = ibd_conn_progress(conn);
 	conn->sender.probes |= IBD_PROBE_PING;
 }
@@ -174,6 +187,25 @@ static bool ibd_conn_is_drained(struct ibd_conn *conn)
 	return drained;
 }
 
+/* The last read waits for two nudges, so that it does not meet a prompt reply. */
+static bool ibd_conn_may_hang_up(struct ibd_conn *conn)
+{
+	bool drained = ibd_conn_is_drained(conn);
+
+	if (!conn->stream)
+		return drained;
+	if (drained && (conn->ping_reads || !conn->may_read || !conn->ep->send.tail ||
+			!ibd_stream_may_be_unread(conn)))
+		return true;
+	if (drained && (conn->nudges >= 2 || !conn->speak_at)) {
+		conn->ping_reads = true;
+		ibd_send_probe(conn->ep, IBD_PROBE_PING);
+	}
+	/* Nothing announces an acknowledgement. */
+	ibd_conn_wake_at(conn, ibd_in(1));
+	return false;
+}
+
 /* Starts a graceful disconnect. Under ep->lock. */
 void ibd_conn_close(struct ibd_conn *conn)
 {
@@ -203,7 +235,7 @@ static void ibd_conn_tend(struct ibd_conn *conn)
 	ibd_conn_keep_alive(conn);
 	ibd_send_run(ep);
 	if (ep->state == DAT_EP_STATE_DISCONNECT_PENDING &&
-	    (ibd_is_due(conn->deadline) || ibd_conn_is_drained(conn)))
+	    (ibd_is_due(conn->deadline) || ibd_conn_may_hang_up(conn)))
 		ibd_conn_end(conn, IBD_END_LOCAL);
 }
 
@@ -309,6 +341,8 @@ void ibd_conn_establish(struct ibd_conn *conn, const void *data, u8 size)
 		return;
 	conn->phase = IBD_ESTABLISHED;
 	conn->deadline = 0;
+	ibd_stream_open(conn);
+	conn->ping_reads = conn->may_read && !conn->stream;
 	if (conn->ia->iwarp)
 		conn->speak_at = ibd_in(conn->passive ? IBD_PASSIVE_SILENCE :
 							msecs_to_jiffies(ibd_nudges[0]));

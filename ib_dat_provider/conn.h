@@ -135,6 +135,7 @@ struct ibd_conn {
 	u8 nudges;
 	u8 private_size;
 	bool may_read;
+	bool ping_reads;
 	bool doorbell_due;
 	struct task_struct *dialer;
 	ibd_time_t deadline;		/* to connect, or to close gracefully */
@@ -142,6 +143,8 @@ struct ibd_conn {
 	ibd_time_t ping_at;
 	ibd_time_t silence_ends;
 	u32 progress;
+	struct sock *stream;		/* referenced; only on siw */
+	u32 stream_start;
 
 	struct ibd_sp *sp;		/* referenced, until it is delivered */
 	struct list_head arrival;
@@ -240,6 +243,13 @@ u32 ibd_qp_create(struct ibd_conn *conn, struct ibd_ep *ep);
 int ibd_qp_init(struct ib_qp *qp, struct rdma_cm_id *id);
 int ibd_qp_ready(struct ib_qp *qp, struct rdma_cm_id *id, u8 reads_in, u8 reads_out);
 void ibd_qp_destroy(struct ibd_conn *conn);
+
+/* stream.c */
+void ibd_stream_open(struct ibd_conn *conn);
+void ibd_stream_close(struct ibd_conn *conn);
+bool ibd_stream_awaits_ack(const struct ibd_conn *conn);
+u32 ibd_stream_progress(const struct ibd_conn *conn);
+bool ibd_stream_may_be_unread(const struct ibd_conn *conn);
 
 /* issue.c */
 int ibd_batches_init(void);

@@ -486,7 +486,7 @@ static noinline void ibd_emit_probes(struct ibd_ep *ep, struct ibd_batch *batch)
 	if (!sender->probes || smp_load_acquire(&sender->pinging))
 		return;
 	ibd_emit_empty(conn, batch, IBD_WR_PING,
-		       conn->may_read ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
+		       conn->ping_reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
 	sender->ping_seq = ep->send.sent;
 	sender->ping_count = sender->posted;
 	WRITE_ONCE(sender->pinging, true);

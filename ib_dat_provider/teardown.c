@@ -163,6 +163,7 @@ void ibd_conn_reap_work(struct work_struct *work)
 	ibd_qp_destroy(conn);
 	timer_delete_sync(&conn->timer);
 	cancel_work_sync(&conn->work);
+	ibd_stream_close(conn);
 	memalloc_noio_restore(noio);
 
 	if (conn->ep)
