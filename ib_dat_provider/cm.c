@@ -6,6 +6,7 @@
  * siw's rdma_connect() is a blocking TCP connect. So on iWARP a worker dials,
  * and a signal interrupts it when the conn ends.
  */
+#include <linux/delay.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 
@@ -17,6 +18,7 @@
 #define IBD_RNR_RETRIES		7	/* infinity */
 #define IBD_ROCE_ACK_TIMEOUT	18	/* 4.096 us << 18, about a second */
 #define IBD_MAX_REDIALS		8
+#define IBD_DIAL_GRACE		msecs_to_jiffies(250)
 
 static void ibd_cm_fail(struct ibd_conn *conn, enum ibd_reason reason, const char *what)
 {
@@ -146,6 +148,7 @@ static int ibd_cm_dial(struct ibd_conn *conn)
 	allow_signal(SIGINT);
 	spin_lock_bh(&ep->lock);
 	conn->dialer = conn->reason ? NULL : current;
+	conn->dial_grace_ends = ibd_in(IBD_DIAL_GRACE);
 	spin_unlock_bh(&ep->lock);
 
 	if (conn->dialer)
@@ -161,6 +164,30 @@ static int ibd_cm_dial(struct ibd_conn *conn)
 
 	conn->answer_due = !err;
 	return err;
+}
+
+/*
+ * Once the conn has a reason. A siw listener dies, and is later freed twice, if a
+ * client closes before siw has accepted its socket. So only a connect that has
+ * had time to be answered is interrupted.
+ */
+void ibd_cm_stop_dial(struct ibd_conn *conn)
+{
+	struct ibd_ep *ep = conn->ep;
+
+	spin_lock_bh(&ep->lock);
+	while (conn->dialer) {
+		if (task_is_running(conn->dialer)) {
+			conn->dial_grace_ends = ibd_in(IBD_DIAL_GRACE);
+		} else if (ibd_is_due(conn->dial_grace_ends)) {
+			send_sig(SIGINT, conn->dialer, 1);
+			break;
+		}
+		spin_unlock_bh(&ep->lock);
+		usleep_range(2000, 5000);
+		spin_lock_bh(&ep->lock);
+	}
+	spin_unlock_bh(&ep->lock);
 }
 
 /* rdma_cm picks a port without asking TCP, which may still have it in TIME_WAIT. */

@@ -6,7 +6,6 @@
  * which looks at all that is due whenever its timer or anybody else kicks it.
  */
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
 
 #include "conn.h"
 #include "trace.h"
@@ -53,8 +52,6 @@ void ibd_conn_end(struct ibd_conn *conn, enum ibd_reason reason)
 	WRITE_ONCE(conn->reason, reason);
 	ep->send.qp = NULL;
 	ep->recv.qp = NULL;
-	if (conn->dialer)
-		send_sig(SIGINT, conn->dialer, 1);
 	ibd_conn_kick(conn);
 }
 

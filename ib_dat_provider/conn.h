@@ -138,6 +138,7 @@ struct ibd_conn {
 	bool ping_reads;
 	bool doorbell_due;
 	struct task_struct *dialer;
+	ibd_time_t dial_grace_ends;
 	ibd_time_t deadline;		/* to connect, or to close gracefully */
 	ibd_time_t speak_at;		/* iWARP: the next nudge, or the first send */
 	ibd_time_t ping_at;
@@ -215,6 +216,7 @@ int ibd_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 struct rdma_cm_id *ibd_cm_create_id(struct ibd_conn *conn);
 void ibd_cm_resolve(struct ibd_conn *conn);
 void ibd_cm_accept(struct ibd_conn *conn, const void *data, u8 size);
+void ibd_cm_stop_dial(struct ibd_conn *conn);
 void ibd_cm_dial_work(struct work_struct *work);
 
 /* conn.c */

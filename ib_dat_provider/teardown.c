@@ -132,6 +132,7 @@ void ibd_conn_tear_down(struct ibd_conn *conn)
 {
 	bool answer_due, stopped;
 
+	ibd_cm_stop_dial(conn);
 	/* Waits for a step of the set-up that is under way. No other follows. */
 	mutex_lock(&conn->mutex);
 	answer_due = conn->answer_due;
