@@ -339,7 +339,8 @@ void ibd_conn_establish(struct ibd_conn *conn, const void *data, u8 size)
 	conn->phase = IBD_ESTABLISHED;
 	conn->deadline = 0;
 	ibd_stream_open(conn);
-	conn->ping_reads = conn->may_read && !conn->stream;
+	/* Elsewhere a write is acknowledged, and rxe cannot repeat an empty read. */
+	conn->ping_reads = conn->ia->iwarp && conn->may_read && !conn->stream;
 	if (conn->ia->iwarp)
 		conn->speak_at = ibd_in(conn->passive ? IBD_PASSIVE_SILENCE :
 							msecs_to_jiffies(ibd_nudges[0]));

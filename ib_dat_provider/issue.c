@@ -485,6 +485,9 @@ static noinline void ibd_emit_probes(struct ibd_ep *ep, struct ibd_batch *batch)
 	/* The poller is done with the last ping's numbers once it clears this. */
 	if (!sender->probes || smp_load_acquire(&sender->pinging))
 		return;
+	/* A read is a ping too, and rxe cannot repeat it once an empty request follows. */
+	if (!conn->ia->iwarp && ibd_read_is_unfinished(&ep->send))
+		return;
 	ibd_emit_empty(conn, batch, IBD_WR_PING,
 		       conn->ping_reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
 	sender->ping_seq = ep->send.sent;

@@ -120,9 +120,9 @@ u32 dat_cr_reject_with_data(struct dat_cr *cr, int private_size,
  * @timeout: microseconds without an answer or other progress, after which the
  *	connection is BROKEN
  *
- * A probe is an empty RDMA read, which the peer's adapter answers by itself. It
- * queues behind earlier requests, such as a send that waits for a buffer. On siw
- * it is an empty write, which TCP acknowledges, and @timeout is at least 0.4 s.
+ * A probe is an empty RDMA transfer, which the peer's adapter answers by itself.
+ * It queues behind earlier requests, such as a send that waits for a buffer. On
+ * siw the answer is TCP's acknowledgement, and @timeout is at least 0.4 s.
  *
  * Context: Process or softirq context.
  * Return: DAT_INVALID_PARAMETER for an interval with no timeout.
