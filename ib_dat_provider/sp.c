@@ -16,14 +16,17 @@ struct ibd_listener {
 	struct rdma_cm_id *id;
 	union ibd_addr addr;
 	bool stale;
+	bool used;		/* a request has come to it */
 };
 
 static int ibd_listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct ibd_listener *listener = id->context;
 
-	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
+	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
+		WRITE_ONCE(listener->used, true);
 		return ibd_cr_arrive(listener->sp, id, &event->param.conn);
+	}
 
 	/* A bond has failed over, perhaps to another port. */
 	WRITE_ONCE(listener->stale, true);
@@ -109,12 +112,21 @@ static u32 ibd_sp_listen(struct ibd_sp *sp)
 	return ret ?: list_empty(&sp->listeners) ? DAT_ERR_NO_ADDRESS : DAT_SUCCESS;
 }
 
-/* No request arrives afterwards, though some may be waiting for the IA's work. */
+/*
+ * No request arrives afterwards, though some may be waiting for the IA's work.
+ *
+ * On InfiniBand and RoCE the listeners share one id of ib_cm, and rdma_cm waits
+ * for a request that is on its way in only when it destroys the last. Any other
+ * it may free under that request. So the one most likely to get one goes last.
+ */
 void ibd_sp_shut_down(struct ibd_sp *sp)
 {
 	struct ibd_listener *listener, *next;
 
-	list_for_each_entry_safe(listener, next, &sp->listeners, link)
+	list_for_each_entry_safe_reverse(listener, next, &sp->listeners, link)
+		if (!READ_ONCE(listener->used))
+			ibd_listener_destroy(listener);
+	list_for_each_entry_safe_reverse(listener, next, &sp->listeners, link)
 		ibd_listener_destroy(listener);
 }
 
