@@ -84,8 +84,13 @@ def run_in_guest(page, guest):
         assert set(block.text.splitlines()) <= set(lines)
 
 
+@pytest.mark.parametrize("page", [page for page in pages_with("run") if not script(page, "guest")])
+def test_commands_name_real_targets(page, tmp_path):
+    run_on_host(page, tmp_path, "6.12", QUICK_MAKE)
+
+
 @pytest.mark.on("6.12/none", slow=["6.1/none"], load=False)
-@pytest.mark.parametrize("page", pages_with("run"))
+@pytest.mark.parametrize("page", pages_with("run", "guest"))
 def test_commands_work_on_the_built_stack(guest, page):
     tree = guest.share / "tree"
     shutil.rmtree(tree, ignore_errors=True)
