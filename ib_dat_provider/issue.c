@@ -430,6 +430,11 @@ static bool ibd_read_is_unfinished(struct ibd_queue *queue)
 	return false;
 }
 
+static bool ibd_sync_is_fenced(const struct ibd_slot *slot)
+{
+	return slot->flags & IBD_SLOT_SYNC && slot->send_flags & IB_SEND_FENCE;
+}
+
 /* @slot is NULL for the probes. */
 static bool ibd_step_is_blocked(struct ibd_ep *ep, struct ibd_slot *slot)
 {
@@ -441,8 +446,7 @@ static bool ibd_step_is_blocked(struct ibd_ep *ep, struct ibd_slot *slot)
 	if (!slot)
 		return false;
 	/* A sync for the adapter would undo a read that is yet to be synced for the CPU. */
-	if (slot->flags & IBD_SLOT_SYNC && slot->send_flags & IB_SEND_FENCE &&
-	    ibd_read_is_unfinished(&ep->send))
+	if (ibd_sync_is_fenced(slot) && ibd_read_is_unfinished(&ep->send))
 		return true;
 	if (!(slot->flags & IBD_SLOT_SPLIT) || slot->operation != DAT_DTO_RDMA_READ ||
 	    !conn->ia->sinks)
@@ -459,7 +463,8 @@ static noinline bool ibd_step_must_wait(struct ibd_ep *ep, struct ibd_slot *slot
 	struct ibd_evd *evd = ep->send.evd;
 	bool blocked;
 
-	if (!ibd_step_is_blocked(ep, slot))
+	/* Only the lock orders a fenced slot's sync after the poller's. */
+	if (!(slot && ibd_sync_is_fenced(slot)) && !ibd_step_is_blocked(ep, slot))
 		return false;
 	ibd_evd_lock(evd);
 	blocked = ibd_step_is_blocked(ep, slot);
