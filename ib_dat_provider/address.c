@@ -337,6 +337,14 @@ static int ibd_address_event(struct notifier_block *block, unsigned long event,
 	return NOTIFY_DONE;
 }
 
+static int ibd_link_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
+		ibd_ports_recheck(0);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block ibd_link_notifier = { .notifier_call = ibd_link_event };
 static struct notifier_block ibd_inet_notifier = { .notifier_call = ibd_address_event };
 static struct notifier_block ibd_inet6_notifier = { .notifier_call = ibd_address_event };
 
@@ -344,12 +352,14 @@ int ibd_addresses_init(void)
 {
 	/* These fail only for a notifier that is already registered. */
 	return register_inetaddr_notifier(&ibd_inet_notifier) ?:
-	       register_inet6addr_notifier(&ibd_inet6_notifier);
+	       register_inet6addr_notifier(&ibd_inet6_notifier) ?:
+	       register_netdevice_notifier_net(&init_net, &ibd_link_notifier);
 }
 
 /* After the last port has gone. */
 void ibd_addresses_exit(void)
 {
+	unregister_netdevice_notifier_net(&init_net, &ibd_link_notifier);
 	unregister_inet6addr_notifier(&ibd_inet6_notifier);
 	unregister_inetaddr_notifier(&ibd_inet_notifier);
 	kvfree(ibd_table.entries);

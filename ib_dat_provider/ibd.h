@@ -4,7 +4,7 @@
  *
  * Locks nest in this order:
  *
- *	ibd_ports_mutex
+ *	ibd_ports_mutex		RTNL nests inside it
  *	port->mutex
  *	ia->mutex		every call that sleeps
  *	rdma_cm's handler lock
@@ -99,14 +99,13 @@ struct ibd_port {
 	u32 num;
 	struct ibd_limits limits;
 	struct ib_event_handler events;
-	bool link_up;	/* written by the event handler */
-	bool fatal;
+	bool fatal;	/* written by the event handler */
 
 	/* Under ibd_ports_mutex. */
 	struct list_head link;
 	struct dentry *debugfs;
 	u32 told_addresses;
-	bool told_up;
+	bool link_up;	/* also read without it */
 	bool gone;
 
 	struct mutex mutex;	/* protects ias */

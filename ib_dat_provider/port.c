@@ -2,9 +2,12 @@
 /*
  * Adapter ports: each is offered to the registry under its device's name.
  *
- * Events only leave a note in the port. One work item then tells the registry
- * and the open IAs. A fatal error is handled like a removal, which takes all
- * verbs state away from the IAs and never waits for their consumers.
+ * Events only start one work item, which looks at every port and tells the
+ * registry and the open IAs what has changed. Some drivers (cxgb4, hns) raise no
+ * port events, so those of network devices count too.
+ *
+ * A fatal error is handled like a removal, which takes all verbs state away
+ * from the IAs and never waits for their consumers.
  */
 #include <linux/jhash.h>
 
@@ -75,7 +78,7 @@ static void ibd_port_tell_ias(struct ibd_port *port, bool link_changed)
 	guard(mutex)(&port->mutex);
 	list_for_each_entry(ia, &port->ias, obj.link) {
 		if (link_changed)
-			ibd_async_post(ia, port->told_up ? DAT_ASYNC_LINK_UP_EVENT :
+			ibd_async_post(ia, port->link_up ? DAT_ASYNC_LINK_UP_EVENT :
 							   DAT_ASYNC_LINK_DOWN_EVENT,
 				       ibd_handle(&ia->obj), DAT_IA_OTHER_ERROR);
 		ibd_ia_add_chore(ia, IBD_CHORE_LISTENERS);
@@ -98,16 +101,38 @@ static bool ibd_port_note_addresses(struct ibd_port *port)
 	return port->told_addresses != told;
 }
 
+/* ib_core calls an iWARP port INIT for as long as it has no IPv4 address. */
+static bool ibd_link_is_up(struct ibd_port *port, const struct ib_port_attr *attr)
+{
+	return attr->state == IB_PORT_ACTIVE ||
+	       (attr->state == IB_PORT_INIT && port->limits.transport == DAT_TRANSPORT_IWARP);
+}
+
+/* Returns whether the link differs from that at the last call. */
+static bool ibd_port_note_link(struct ibd_port *port)
+{
+	struct ib_port_attr attr;
+
+	if (ib_query_port(port->device, port->num, &attr)) {
+		ibd_ports_recheck(HZ);
+		return false;
+	}
+	if (port->link_up == ibd_link_is_up(port, &attr))
+		return false;
+	WRITE_ONCE(port->link_up, !port->link_up);
+	return true;
+}
+
 static void ibd_port_recheck(struct ibd_port *port)
 {
-	bool link_changed = port->told_up != READ_ONCE(port->link_up);
+	bool link_changed;
 
 	if (READ_ONCE(port->fatal))
 		ibd_port_shut_down(port);
 	if (port->gone)
 		return;
 
-	port->told_up ^= link_changed;
+	link_changed = ibd_port_note_link(port);
 	if (ibd_port_note_addresses(port) || link_changed) {
 		ibd_port_tell_ias(port, link_changed);
 		dat_registry_provider_changed(&port->provider);
@@ -146,10 +171,6 @@ static void ibd_port_event(struct ib_event_handler *handler, struct ib_event *ev
 		break;
 	case IB_EVENT_PORT_ACTIVE:
 	case IB_EVENT_PORT_ERR:
-		if (event->element.port_num != port->num)
-			return;
-		WRITE_ONCE(port->link_up, event->event == IB_EVENT_PORT_ACTIVE);
-		break;
 	case IB_EVENT_GID_CHANGE:
 		break;
 	default:
@@ -160,10 +181,14 @@ static void ibd_port_event(struct ib_event_handler *handler, struct ib_event *ev
 
 static int ibd_port_add(struct ib_device *device, u32 num)
 {
-	struct ibd_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
 	struct ib_port_attr attr;
+	struct ibd_port *port;
 	int err;
 
+	err = ib_query_port(device, num, &attr);
+	if (err)
+		return err;
+	port = kzalloc(sizeof(*port), GFP_KERNEL);
 	if (!port)
 		return -ENOMEM;
 	port->provider.ops = &ibd_ops;
@@ -172,21 +197,12 @@ static int ibd_port_add(struct ib_device *device, u32 num)
 	kref_init(&port->kref);
 	mutex_init(&port->mutex);
 	INIT_LIST_HEAD(&port->ias);
-
-	/* Listen first, so that no change falls between the query and that. */
+	ibd_limits_init(port, &attr);
+	port->link_up = ibd_link_is_up(port, &attr);
 	INIT_IB_EVENT_HANDLER(&port->events, device, ibd_port_event);
 	ib_register_event_handler(&port->events);
-	err = ib_query_port(device, num, &attr);
-	if (err) {
-		ib_unregister_event_handler(&port->events);
-		ibd_port_put(port);
-		return err;
-	}
-	if (attr.state == IB_PORT_ACTIVE)
-		WRITE_ONCE(port->link_up, true);
-	port->told_up = attr.state == IB_PORT_ACTIVE;
-	ibd_limits_init(port, &attr);
 
+	/* The recheck that this starts finds any change since the query. */
 	guard(mutex)(&ibd_ports_mutex);
 	list_add_tail(&port->link, &ibd_ports);
 	ibd_addresses_changed();
