@@ -73,6 +73,7 @@ void strict_debugfs_create(void)
 	debugfs_create_u32("latency_us", 0600, dir, &strict_controls.latency_us);
 	debugfs_create_bool("hold", 0600, dir, &strict_controls.hold);
 	debugfs_create_bool("instant", 0600, dir, &strict_controls.instant);
+	debugfs_create_bool("silent_port", 0600, dir, &strict_controls.silent_port);
 	debugfs_create_bool("warn", 0600, dir, &strict_controls.warn);
 	debugfs_create_file("fatal", 0200, dir, NULL, &strict_fatal_fops);
 	strict_debugfs = dir;

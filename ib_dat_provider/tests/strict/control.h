@@ -22,6 +22,7 @@
  * @hold: leave posted work undone. Flushes still happen.
  * @instant: complete each send work request inside the post, moving and
  *	checking no data. A SEND completes the peer's next receive, if it has one.
+ * @silent_port: raise no port events and leave the state to ib_core, like cxgb4
  * @warn: a violation is a kernel warning, not just a count
  */
 struct strict_controls {
@@ -33,6 +34,7 @@ struct strict_controls {
 	u32 latency_us;
 	bool hold;
 	bool instant;
+	bool silent_port;
 	bool warn;
 };
 

@@ -74,8 +74,10 @@ static int strict_query_port(struct ib_device *ibdev, u32 port, struct ib_port_a
 {
 	bool up = READ_ONCE(to_strict(dev, ibdev)->port_up);
 
-	attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
-	attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
+	if (!READ_ONCE(strict_controls.silent_port)) {
+		attr->state = up ? IB_PORT_ACTIVE : IB_PORT_DOWN;
+		attr->phys_state = up ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED;
+	}
 	attr->port_cap_flags = IB_PORT_CM_SUP;
 	attr->gid_tbl_len = 1;
 	attr->max_msg_sz = STRICT_MAX_MESSAGE;
@@ -206,7 +208,8 @@ static int strict_netdev_event(struct notifier_block *block, unsigned long event
 		ib_unregister_device_queued(ibdev);
 	} else if (up != dev->port_up) {
 		WRITE_ONCE(dev->port_up, up);
-		strict_report(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
+		if (!READ_ONCE(strict_controls.silent_port))
+			strict_report(dev, up ? IB_EVENT_PORT_ACTIVE : IB_EVENT_PORT_ERR);
 		if (!up)
 			strict_reset_connections(dev);
 	}

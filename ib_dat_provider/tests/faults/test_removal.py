@@ -1,0 +1,155 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Take away the adapter, its link, its address or a module from under a consumer.
+
+The consumer is open, listening, connecting to a silent peer, sitting on a
+request, idle and transferring all at once, and never closes unless told to.
+"""
+
+import re
+
+import pytest
+
+UNKNOWN_NAME, NO_ADDRESS, LINK_DOWN = 0x800a0062, 0x80120000, 0x80120060
+DRIVERS = {"rxe": "rdma_rxe", "siw": "siw", "strict": "strict_rdma"}
+LISTENERS = 5   # of the states that the consumer holds
+ADD_DEVICE = "rdma link add $DEVICE type $TRANSPORT netdev $LINK"
+
+everywhere = pytest.mark.on("6.12/rxe", "6.12/siw", "6.12/strict")
+# Without its address no answer reaches an open request, and siw waits 10 s for one.
+slow_on_siw = pytest.mark.on("6.12/rxe", "6.12/strict", slow=["6.12/siw"])
+
+
+def assert_nothing_is_left(guest):
+    """The kernel's own MAD agents hold a PD, a CQ and a QP on rxe, and nothing else does."""
+    counts = dict(re.findall(r"(\w+) (\d+)", guest.run("rdma resource show $DEVICE").stdout))
+    own = "1" if guest.transport == "rxe" else "0"
+    assert [counts[kind] for kind in ("pd", "cq", "qp", "cm_id", "mr")] == [own] * 3 + ["0"] * 2
+
+
+def assert_it_works(consumer):
+    consumer.tell("expect-seen $IA $ADDR", "use $IA")
+    assert_nothing_is_left(consumer.guest)
+
+
+def await_listeners(guest, address, count):
+    """They follow the addresses soon, but not at once."""
+    guest.run(f"""until [ $(rdma resource show cm_id | grep -c 'LISTEN.* {address}:') = {count} ]
+                  do sleep 0.1; done""", timeout=30)
+
+
+@everywhere
+def test_a_deleted_device_can_be_added_again_and_used(guest, consumer):
+    consumer.hold()
+    guest.run("rdma link delete $DEVICE", timeout=30)
+    assert consumer.open(guest.ia) == UNKNOWN_NAME
+    consumer.tell("expect-seen $IA absent")
+    guest.run(ADD_DEVICE)
+    consumer.tell("expect-gone", "free")
+    assert_it_works(consumer)
+
+
+@everywhere
+def test_the_driver_unloads_under_a_consumer(guest, consumer):
+    # siw stops its transmit threads before it removes its devices, and then waits
+    # for ever for a QP that has sent something since.
+    consumer.hold(traffic=guest.transport != "siw")
+    guest.run(f"rmmod {DRIVERS[guest.transport]}", timeout=30)
+    consumer.tell("expect-seen $IA absent", "expect-gone", "close")
+
+
+@slow_on_siw
+def test_a_consumer_unloads_without_closing_when_its_link_is_deleted(guest, consumer):
+    consumer.hold()
+    guest.run("ip link delete $LINK")
+    consumer.tell("expect-seen $IA absent", "expect-gone")
+    guest.unload("dat_faults", "ib_dat_provider")
+
+
+@everywhere
+def test_only_the_consumer_can_unload_and_its_ias_are_closed_for_it(guest, consumer):
+    consumer.hold()
+    for module in "ib_dat_provider", "dat", "rdma_cm", "ib_core":
+        assert "in use" in guest.run(f"rmmod {module}", check=False).stderr
+    consumer.tell("expect-working")
+    guest.unload("dat_faults")
+    assert re.search(r"dat: module dat_faults .*closed 7 IAs, cancelled 1 callback", guest.log())
+    assert_nothing_is_left(guest)
+
+    guest.load("dat_faults")
+    consumer.tell("expect-seen $IA $ADDR")
+    guest.unload("ib_dat_provider")
+    consumer.tell("expect-seen $IA absent")
+    guest.load("ib_dat_provider")
+    assert_it_works(consumer)
+
+
+@everywhere
+def test_a_rename_and_a_new_address_disturb_nothing_and_listeners_follow(guest, consumer):
+    consumer.hold()
+    guest.run("rdma dev set $DEVICE name other0")
+    assert consumer.open(guest.ia) == UNKNOWN_NAME
+    assert consumer.open("other0a") == 0
+    consumer.tell("expect-seen $IA absent", "expect-seen other0a $ADDR")
+
+    added = consumer.neighbour(50)
+    guest.run(f"ip address add {added}/24 dev $LINK")
+    await_listeners(guest, added, LISTENERS)
+    consumer.tell(f"expect-seen other0a {added}", f"redirect {added}", "expect-working")
+    guest.run(f"ip address delete {added}/24 dev $LINK")
+    await_listeners(guest, added, 0)
+    await_listeners(guest, guest.addr, LISTENERS)
+
+    guest.run("rdma dev set other0 name $DEVICE")
+    consumer.tell("expect-seen other0a absent", "close")
+    assert_nothing_is_left(guest)
+
+
+@everywhere
+def test_a_link_that_goes_down_is_reported_and_cannot_be_opened(guest, consumer):
+    consumer.hold()
+    guest.run("ip link set $LINK down")
+    consumer.tell("expect-link-down", "expect-seen $IA down")
+    assert consumer.open(guest.ia) == LINK_DOWN
+    guest.run("ip link set $LINK up")
+    consumer.tell("expect-link-up", "expect-seen $IA $ADDR", "free")
+    if guest.transport == "rxe":    # whose own management QP does not recover
+        guest.run(f"rdma link delete $DEVICE && {ADD_DEVICE}")
+    assert_it_works(consumer)
+
+
+@slow_on_siw
+def test_without_an_address_nothing_opens_or_listens(guest, consumer):
+    consumer.hold()
+    guest.run("ip address flush dev $LINK")
+    assert consumer.open(guest.ia) == NO_ADDRESS
+    consumer.tell("expect-no-address", "expect-seen $IA unaddressed", "free")
+    guest.run("ip address add $ADDR/24 dev $LINK")
+    assert_it_works(consumer)
+    # Only a new link has its link-local address again.
+    guest.run("rdma link delete $DEVICE && ip link delete $LINK")
+
+
+@pytest.mark.on("debug/strict")
+def test_a_fatal_error_is_like_a_removal(guest, consumer):
+    consumer.hold()
+    guest.run("echo $DEVICE >/sys/kernel/debug/strict_rdma/fatal")
+    consumer.tell("expect-seen $IA absent", "expect-gone", "free")
+    assert_nothing_is_left(guest)
+    guest.run(f"rdma link delete $DEVICE && {ADD_DEVICE}")
+    assert_it_works(consumer)
+
+
+@pytest.mark.on("6.12/strict")
+def test_the_link_is_followed_although_the_driver_raises_no_events(guest, consumer):
+    guest.run(f"""set -e
+        rdma link delete $DEVICE
+        echo 1 >/sys/kernel/debug/strict_rdma/silent_port
+        ip address flush dev $LINK
+        ip link set $LINK carrier off
+        {ADD_DEVICE}""")
+    assert consumer.open(guest.ia) == LINK_DOWN
+    guest.run("ip link set $LINK carrier on; ip address add $ADDR6/64 dev $LINK nodad")
+    consumer.tell("expect-seen $IA $ADDR6", "use $IA")
+    guest.run("ip link set $LINK carrier off")
+    consumer.tell("expect-seen $IA down")
+    guest.run("ip link delete $LINK; rmmod strict_rdma")
