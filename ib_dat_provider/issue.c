@@ -133,7 +133,7 @@ static __always_inline union ibd_wr *ibd_emit(struct ibd_conn *conn, struct ibd_
 	}
 	wr->send.next = &batch->next_wr->send;
 	wr->send.wr_id = ibd_ticket(&conn->send_lane, kind, conn->ep->send.sent) |
-			 (u64)++sender->posted << IBD_WR_COUNT_SHIFT;
+			 (u64)(++sender->posted) << IBD_WR_COUNT_SHIFT;
 	wr->send.opcode = opcode;
 	wr->send.send_flags = flags;
 	wr->send.num_sge = 0;
