@@ -105,12 +105,12 @@ class Root:
         names = run("find", self.path, "-printf", "%P\n").stdout.splitlines()
         return {name for name in names if not name.startswith(self.NOT_OURS)}
 
-    def add_kernel(self, kernel):
+    def add_kernel(self, kernel, check=True):
         """Add a kernel's headers, and call DKMS as their package does."""
         before = self.contents()
         run(TOP / "scripts/root", "kernel", self.path, kernel, KDAPL_CACHE=str(CACHE))
         self.before |= self.contents() - before
-        self.run(f"/etc/kernel/header_postinst.d/dkms {release(kernel)}")
+        self.run(f"/etc/kernel/header_postinst.d/dkms {release(kernel)}", check=check)
 
     def run(self, script, kernel=None, check=True):
         setting = f"export KDIR=/lib/modules/{release(kernel)}/build\n" if kernel else ""
@@ -228,9 +228,9 @@ def test_clone_installs_through_dkms_and_leaves_nothing(root):
 
     # The manual's setting for a vendor's OFED reaches the build.
     (root.path / "etc/dkms/kdapl.conf").write_text(manual_block("file: /etc/dkms/kdapl.conf"))
-    root.run(f"dkms build --force kdapl/{VERSION} -k {release('6.1')}", check=False)
+    root.add_kernel("6.12", check=False)
     log = root.run(f"cat /var/lib/dkms/kdapl/{VERSION}/build/make.log; rm /etc/dkms/kdapl.conf")
-    assert f"There is no /usr/src/ofa_kernel/x86_64/{release('6.1')}/include" in log.stdout
+    assert f"There is no /usr/src/ofa_kernel/x86_64/{release('6.12')}/include" in log.stdout
 
     root.follow("uninstall", folder="kdapl")
     root.check_nothing_is_left()

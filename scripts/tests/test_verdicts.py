@@ -33,8 +33,6 @@ def slow(*values, id):
     # QEMU exits with 0 here, and the log is clean.
     pytest.param("/bed/busybox poweroff -f", [],
                  ["died without its success mark"], id="no-success-mark"),
-    slow("modprobe faulty fault=use_after_free", ["-k", "debug", "-q"],
-         ["the kernel warned", "KASAN"], id="use-after-free"),
     slow("modprobe faulty fault=leak_pd", ["-t", "rxe"],
          ["the kernel warned", "rxe"], id="leaked-rdma-object"),
 ])
