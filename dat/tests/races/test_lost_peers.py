@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Two guests, and what can go wrong between them."""
+
+import re
+import time
+
+import pytest
+
+from racing import PORT, fail_to_connect, netem, report, run, serve, silence, start_client
+
+# The bounds that the product states, in seconds, and the slack for a busy host.
+KEEPALIVE = 1 + 3
+ABRUPT = 1
+GRACEFUL = 10
+SLACK = 10
+
+both_slow = pytest.mark.on(slow=["6.12/rxe", "6.12/siw"])
+
+
+def assert_loss_is_reported(client, job):
+    since = time.monotonic()
+    assert job.wait(check=False).status == 0, report(client)
+    took = time.monotonic() - since
+    print(f"The loss was reported after {took:.1f} s")
+    assert took < KEEPALIVE + SLACK
+
+
+@pytest.mark.on("6.12/siw", slow=["6.12/rxe", "6.1/rxe"])
+def test_data_survives_loss_delay_and_reordering(pair):
+    client, server = pair
+    serve(server)
+    faults = "delay 2ms 1ms reorder 10% loss 1% duplicate 1%"
+    # A late acknowledgement among the packets of one read makes rxe itself warn, and
+    # report success for half the data. So there each read is one packet.
+    with netem(client, faults), netem(server, faults):
+        run(client, "traffic", peer=server.addr, port=PORT, count=5, timeout_ms=120000,
+            read_size=1024 if client.transport == "rxe" else 0)
+
+
+@pytest.mark.on("6.12/siw", slow=["6.12/rxe", "6.1/rxe"])
+def test_a_cut_link_is_reported_under_traffic(pair):
+    client, server = pair
+    serve(server)
+    job = start_client(client, "traffic_until_lost")
+    with netem(server, "loss 100%"):
+        assert_loss_is_reported(client, job)
+    client.unload("dat_races")
+    run(client, "traffic", peer=server.addr, port=PORT, count=1)
+
+
+@both_slow
+def test_a_frozen_peer_is_reported_on_an_idle_connection(pair):
+    client, server = pair
+    serve(server)
+    job = start_client(client, "idle_until_lost")
+    server.pause()
+    assert_loss_is_reported(client, job)
+
+
+@both_slow
+@pytest.mark.parametrize("scenario", ["traffic_until_lost", "idle_until_lost"])
+def test_a_killed_peer_is_reported(pair, scenario):
+    client, server = pair
+    serve(server)
+    job = start_client(client, scenario)
+    server.crash()
+    assert_loss_is_reported(client, job)
+
+
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe"])
+def test_teardown_is_bounded_with_full_queues_and_a_cut_link(pair):
+    client, server = pair
+    serve(server)
+    job = start_client(client, "stuck_teardown")
+    with netem(server, "loss 100%"):
+        client.run("echo 1 >/sys/module/dat_races/parameters/proceed")
+        assert job.wait(check=False).status == 0, report(client)
+    took = {step: int(ms) / 1000 for step, ms in re.findall(r"(\w+) took (\d+)", report(client))}
+    print(f"Seconds: {took}")
+    for step in ("graceful_call", "abrupt", "free", "close"):
+        assert took[step] < ABRUPT + SLACK / 2, took
+    assert took["graceful_end"] < GRACEFUL + SLACK, took
+
+
+@both_slow
+def test_a_connect_to_a_frozen_peer_ends(pair):
+    client, server = pair
+    serve(server)
+    run(client, "traffic", peer=server.addr, port=PORT, count=1)
+    server.pause()
+    fail_to_connect(client, silence(client), peer=server.addr, port=PORT, count=10, timeout_ms=500)
+
+
+@both_slow
+def test_a_peer_that_loses_its_device_is_reported(pair):
+    client, server = pair
+    serve(server)
+    job = start_client(client, "traffic_until_lost")
+    with netem(server, "loss 100%"):
+        server.run("rdma link delete $DEVICE")
+    assert_loss_is_reported(client, job)

@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""Races, floods and failed connects in one guest."""
+
+import pytest
+
+from racing import PORT, fail_to_connect, report, run, silence
+
+OTHERS = ["6.1/rxe", "debug/rxe", "debug/siw"]
+on_rxe = pytest.mark.on("6.12/rxe", slow=["6.12/siw", *OTHERS])
+on_siw = pytest.mark.on("6.12/siw", slow=["6.12/rxe", *OTHERS])
+on_both = pytest.mark.on("6.12/rxe", "6.12/siw", slow=OTHERS)
+contexts = pytest.mark.parametrize("softirq", [False, True], ids=["process", "softirq"])
+
+
+@pytest.fixture(params=[50, pytest.param(1000, marks=pytest.mark.slow)])
+def attempts(request):
+    return request.param
+
+
+@on_both
+def test_each_upcall_can_free_each_object_and_reconnect(guest):
+    run(guest, "free_in_upcalls")
+
+
+@on_rxe
+@contexts
+def test_an_upcall_can_poll_its_own_evd_and_post(guest, softirq):
+    run(guest, "poll_in_upcall", softirq=softirq, count=200 if guest.options.debug else 2000)
+
+
+@on_rxe
+def test_threads_that_fight_over_a_queue_only_find_it_full(guest):
+    run(guest, "crowded_queue", count=20 if guest.options.debug else 200)
+
+
+@on_rxe
+@contexts
+def test_a_flooded_evd_starves_nothing(guest, softirq):
+    run(guest, "flood", softirq=softirq, count=5000)
+
+
+@on_rxe
+def test_broken_transfers_keep_their_cookies_and_the_first_error(guest):
+    run(guest, "broken_transfers")
+    assert guest.log().count("ib_dat_provider") <= 4
+
+
+@on_siw
+def test_a_keepalive_does_not_break_a_busy_connection(guest):
+    run(guest, "busy_keepalive", count=200)
+
+
+@on_both
+def test_a_race_of_timeout_accept_and_free_has_one_outcome(guest):
+    run(guest, "outcomes", port=PORT, count=5 if guest.options.debug else 30)
+    assert "timed out" in report(guest)
+
+
+@on_siw
+def test_connections_come_and_go(guest):
+    run(guest, "cycles", count=20)
+
+
+@on_rxe
+def test_connects_to_a_rejecting_peer_leave_nothing(guest, attempts):
+    fail_to_connect(guest, "PEER_REJECTED", count=attempts)
+
+
+@on_rxe
+def test_connects_to_a_closed_port_leave_nothing(guest, attempts):
+    fail_to_connect(guest, "NON_PEER_REJECTED", count=attempts, port=PORT)
+
+
+@on_siw
+def test_connects_to_a_peer_that_drops_everything_leave_nothing(guest, attempts):
+    """A dummy link needs no ARP, so each of its addresses resolves."""
+    fail_to_connect(guest, silence(guest), count=attempts, port=PORT, timeout_ms=300,
+                    peer=f"{guest.addr}9")
+
+
+@pytest.mark.slow
+@on_both
+def test_connects_to_an_unused_address_leave_nothing(guest, attempts):
+    arp = f"/proc/sys/net/ipv4/neigh/{guest.link}/retrans_time_ms"
+    guest.run(f"ip link set $LINK arp on; ip neighbour flush dev $LINK nud all; echo 100 >{arp}")
+    try:
+        fail_to_connect(guest, "UNREACHABLE", count=attempts, port=PORT, peer=f"{guest.addr}8")
+    finally:
+        guest.run(f"ip link set $LINK arp off; echo 1000 >{arp}")
