@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: GPL-2.0-only
+"""What is measured, and the target of each row."""
+
+import shlex
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any, Callable, Iterator, Optional
+
+from testbed import TOP
+
+from .machine import BenchError, Machine
+from .result import Result, Series
+
+KIB = 1024
+MIB = KIB * KIB
+OPS = ("send", "write", "read")
+MODES = ("poll", "softirq", "process")
+DEPTHS = (1, 16)
+TWINS = ("verbs", "dat")
+# Operations in a run. Emulation moves large messages slowly.
+COUNTS = {64: 256, 4 * KIB: 128, 64 * KIB: 16, MIB: 2}
+
+RATIO_TO_VERBS = 1.03
+RATIO_AT_SCALE = 1.1
+RATIO_TO_RDMA_CM = 1.1
+RATIO_TO_RIVAL = 1.0
+OWN_INSTRUCTIONS = 250
+OWN_BYTES = 8 * KIB
+SPARE_REQUESTS = 8      # IBD_SPARE_WRS
+
+
+@dataclass(frozen=True)
+class Row:
+    """measure() takes the machine and the row's name."""
+
+    name: str
+    measure: Callable[[Machine, str], list[Result]]
+
+
+def size_name(size: int) -> str:
+    for unit, suffix in ((MIB, "M"), (KIB, "K")):
+        if size >= unit:
+            return f"{size // unit}{suffix}"
+    return str(size)
+
+
+def timed(machine: Machine, twin: str, label: str = "", part: str = "", **job: Any) -> Series:
+    """The cost of one operation of a job, or of one part of it."""
+    result = machine.run(twin, **job)
+    samples: Counter[str] = Counter()
+    for function, count in result.get("profile", []):
+        samples[function] += count
+    return Series(label or twin,
+                  [(sample[part] if part else machine.busy(sample)) / job["count"]
+                   for sample in result["samples"]],
+                  {function: count / sum(samples.values()) for function, count in samples.items()})
+
+
+def against_verbs(machine: Machine, name: str, target: Optional[float] = None,
+                  **job: Any) -> list[Result]:
+    if job.get("test") != "connect":
+        job["count"] = machine.enough(job["count"])
+    verbs, dat = (timed(machine, twin, **job) for twin in TWINS)
+    return [Result(name, machine.unit, verbs, dat, target)]
+
+
+def at_scale(machine: Machine, name: str, what: str, many: int, **job: Any) -> list[Result]:
+    """DAT with many connections or regions, against DAT with ten."""
+    job.update(op="write", count=machine.enough(256))
+    few, more = (timed(machine, "dat", f"{count:,}", "", **job, **{what: count})
+                 for count in (10, many))
+    return [Result(name, machine.unit, few, more, RATIO_AT_SCALE)]
+
+
+def rival(machine: Machine, name: str, script: Path) -> list[Result]:
+    """A script prints "rival ROW OURS=NS,NS,... THEIRS=NS,NS,..." for each of its rows."""
+    command = shlex.join([str(script), machine.address, machine.ia, str(min(machine.runs, 2))])
+    results = []
+    for line in machine.shell(f"MODULES=$BUILD {command}").splitlines():
+        if not line.startswith("rival "):
+            continue
+        try:
+            _, row, *sides = line.split()
+            ours, theirs = (Series(label, [float(value) for value in values.split(",")])
+                            for label, values in (side.split("=") for side in sides))
+        except ValueError:
+            raise BenchError(f"{script.name} printed a malformed row: {line!r}") from None
+        results.append(Result(f"{name}/{row}", machine.unit, theirs, ours, RATIO_TO_RIVAL))
+    if not results:
+        raise BenchError(f"{script.name} printed no row")
+    return results
+
+
+def transfer_rows() -> Iterator[Row]:
+    for op, (size, count), depth, mode in product(OPS, COUNTS.items(), DEPTHS, MODES):
+        job: dict[str, Any] = {"op": op, "size": size, "depth": depth, "mode": mode,
+                               "count": max(count, depth)}
+        if size > 4 * KIB:
+            job.update(runs=1 if size * depth > MIB else 3, warm_up=0)
+        elif mode != "poll":
+            job["target"] = RATIO_TO_VERBS
+        # A megabyte hides the way of completion.
+        if size < MIB or mode == "process":
+            yield Row(f"{op}/{size_name(size)}/depth{depth}/{mode}", partial(against_verbs, **job))
+
+
+def adapter_rows() -> Iterator[Row]:
+    """The rows for any adapter that moves data."""
+    yield Row("connect", partial(against_verbs, target=RATIO_TO_RDMA_CM, test="connect", count=16))
+    for size in (4 * KIB, MIB):
+        yield Row(f"register/{size_name(size)}",
+                  partial(against_verbs, test="register", size=size, count=64))
+        yield Row(f"bind/{size_name(size)}",
+                  partial(against_verbs, op="bind", mode="softirq", size=size, count=64))
+    yield from transfer_rows()
+    for mode in ("poll", "process"):
+        yield Row(f"connections/{mode}",
+                  partial(at_scale, what="connections", many=1000, mode=mode))
+    yield Row("regions", partial(at_scale, what="regions", many=100_000))
+
+
+def rival_rows() -> Iterator[Row]:
+    yield Row("dapltest", partial(rival, script=TOP / "scripts/bench/dapltest.sh"))
+    for script in sorted(TOP.glob("samples/*/bench.sh")):
+        yield Row(script.parent.name, partial(rival, script=script))
+
+
+def calls(machine: Machine, twin: str, part: str, **job: Any) -> Series:
+    return timed(machine, twin, part=part, test="calls", count=machine.enough(256),
+                 verify=0, **job)
+
+
+def own_post(machine: Machine, name: str, part: str, **job: Any) -> list[Result]:
+    verbs, dat = (calls(machine, twin, part, mode="poll", depth=1, **job) for twin in TWINS)
+    return [Result(name, machine.unit, verbs, dat, OWN_INSTRUCTIONS, difference=True)]
+
+
+def own_completion(machine: Machine, name: str, mode: str, depth: int) -> list[Result]:
+    """A write from post to completion, less the post.
+
+    The post is timed in polling mode, where no upcall can run inside it.
+    """
+    sides = []
+    for twin in TWINS:
+        job = partial(calls, machine, twin, op="write", size=4 * KIB, depth=depth)
+        whole, post = job("", mode=mode), job("post", mode="poll").median
+        share = whole.median / (whole.median - post)
+        sides.append(Series(twin, [value - post for value in whole.values],
+                            {function: part * share for function, part in whole.profile.items()}))
+    return [Result(name, machine.unit, sides[0], sides[1], OWN_INSTRUCTIONS, difference=True)]
+
+
+def allocations(machine: Machine, name: str, **job: Any) -> list[Result]:
+    """Every allocation in the machine during 1,024 operations."""
+    verbs, dat = (Series(twin, [machine.run(twin, allocations=1, verify=0, count=1024, runs=1,
+                                            **job)["allocations"]]) for twin in TWINS)
+    return [Result(name, "allocations", verbs, dat, 0, difference=True)]
+
+
+def memory(machine: Machine, name: str, connections: int) -> list[Result]:
+    """What one end of an idle connection takes from the machine.
+
+    The baseline has queues as deep as the provider's, so the adapter's share cancels.
+    """
+    job = {"memory": 1, "verify": 0, "runs": 1, "warm_up": 0, "connections": connections}
+    verbs, dat = (Series(twin, [machine.run(twin, spare=spare, **job)["memory"] / connections / 2])
+                  for twin, spare in zip(TWINS, (SPARE_REQUESTS, 0)))
+    return [Result(name, "bytes", verbs, dat, OWN_BYTES, difference=True)]
+
+
+def own_rows() -> Iterator[Row]:
+    """The rows for the test adapter, which completes work at once and so hides nothing."""
+    for op in OPS:
+        yield Row(f"post/{op}", partial(own_post, part="post", op=op, size=4 * KIB))
+    yield Row("post/send-inline", partial(own_post, part="post", op="send", size=64))
+    yield Row("post/receive", partial(own_post, part="post_recv", op="send", size=4 * KIB))
+    for mode, depth in product(MODES, DEPTHS):
+        yield Row(f"completion/depth{depth}/{mode}",
+                  partial(own_completion, mode=mode, depth=depth))
+    for op, mode in product(OPS, MODES):
+        yield Row(f"allocations/{op}/{mode}", partial(allocations, op=op, mode=mode, depth=4))
+    yield Row("allocations/bind", partial(allocations, op="bind", mode="softirq", size=4 * KIB))
+    yield Row("regions", partial(at_scale, what="regions", many=100_000, verify=0))
+    for count in (1000, 10_000):
+        yield Row(f"memory/{count}", partial(memory, connections=count))
+
+
+def plan(real_adapter: bool) -> dict[str, list[Row]]:
+    """The rows of each transport, whose name starts theirs."""
+    if real_adapter:
+        return {"adapter": list(adapter_rows())}
+    return {"strict": list(own_rows()), "siw": [*adapter_rows(), *rival_rows()],
+            "rxe": [*adapter_rows(), *rival_rows()]}
