@@ -67,25 +67,34 @@ u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
 	__ret;								\
 })
 
-/* The same for a method that never sleeps. It writes to nothing shared. */
-#define dat_call_rcu(type, handle, check, method, ...) ({		\
+#define __dat_call_rcu(lock, unlock, type, handle, check, method, ...) ({ \
 	struct dat_object *__obj;					\
 	u32 __ret;							\
 									\
 	lockdep_assert_irqs_enabled();					\
-	rcu_read_lock();						\
-	__obj = dat_lookup(handle, DAT_HANDLE_TYPE_##type);		\
-	__ret = __obj ? (check) : dat_bad_handle(DAT_HANDLE_TYPE_##type); \
+	lock();								\
+	__obj = dat_lookup(handle, type);				\
+	__ret = __obj ? (check) : dat_bad_handle(type);			\
 	if (likely(__obj && !__ret))					\
 		__ret = __obj->ops->method(__obj, ##__VA_ARGS__);	\
-	rcu_read_unlock();						\
+	unlock();							\
 	__ret;								\
 })
+
+/* The same for a method that never sleeps. It writes to nothing shared. */
+#define dat_call_rcu(type, ...)						\
+	__dat_call_rcu(rcu_read_lock, rcu_read_unlock,			\
+		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
+
+/* The data path must keep softirqs off anyway, which gives it RCU for free. */
+#define dat_call_bh(type, ...)						\
+	__dat_call_rcu(rcu_read_lock_bh, rcu_read_unlock_bh,		\
+		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
 
 /* The error for argument @n, unless it is @good. */
 static inline u32 dat_need(bool good, int n)
 {
-	return good ? DAT_SUCCESS : DAT_BAD_ARG(1) + n - 1;
+	return likely(good) ? DAT_SUCCESS : DAT_BAD_ARG(1) + n - 1;
 }
 
 static inline u32 dat_check_query(u64 mask, u64 all, const void *param)

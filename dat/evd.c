@@ -94,8 +94,8 @@ EXPORT_SYMBOL_GPL(dat_evd_post_se);
 u32 dat_evd_dequeue(struct dat_evd *evd, struct dat_event *event)
 {
 	int taken;
-	u32 ret = dat_call_rcu(EVD, evd, dat_need(event, 2), evd_dequeue, event,
-			       1, &taken);
+	u32 ret = dat_call_bh(EVD, evd, dat_need(event, 2), evd_dequeue, event,
+			      1, &taken);
 
 	return dat_trace(ret, evd, ", %s",
 			 ret ? "none" : dat_event_name(event->event_number));
@@ -107,8 +107,8 @@ u32 dat_evd_dequeue_many(struct dat_evd *evd, struct dat_event *events,
 {
 	u32 bad = dat_need(events, 2) ?: dat_need(max_events > 0, 3) ?:
 		  dat_need(num_events, 4);
-	u32 ret = dat_call_rcu(EVD, evd, bad, evd_dequeue, events, max_events,
-			       num_events);
+	u32 ret = dat_call_bh(EVD, evd, bad, evd_dequeue, events, max_events,
+			      num_events);
 
 	return dat_trace(ret, evd, ", took %d", ret ? 0 : *num_events);
 }

@@ -16,6 +16,7 @@
 #define DAT_KEY_GENERATION	GENMASK(31 - DAT_INDEX_BITS, 0)
 
 struct dat_slot *dat_chunks[DAT_CHUNKS] __read_mostly;
+EXPORT_SYMBOL_GPL(dat_chunks);
 
 /* Protects the free list and changes to the table. Nothing nests inside. */
 static DEFINE_SPINLOCK(dat_table_lock);
@@ -217,24 +218,6 @@ struct dat_object *dat_object_find(const void *handle,
 	return dat_lookup(handle, type);
 }
 EXPORT_SYMBOL_GPL(dat_object_find);
-
-/**
- * dat_object_find_lmr() - look up an LMR by its key
- * @lmr_context: any value
- *
- * Context: Under rcu_read_lock().
- * Return: as dat_object_find().
- */
-struct dat_object *dat_object_find_lmr(u32 lmr_context)
-{
-	struct dat_object *obj = dat_table_entry(lmr_context);
-
-	if (unlikely(!obj || obj->key != lmr_context ||
-		     obj->type != DAT_HANDLE_TYPE_LMR))
-		return NULL;
-	return obj;
-}
-EXPORT_SYMBOL_GPL(dat_object_find_lmr);
 
 struct dat_object *dat_lookup_get(const void *handle, u32 type)
 {

@@ -12,7 +12,7 @@ static __always_inline u32 dat_post(const char *call, struct dat_ep *ep,
 				    const struct dat_request *request,
 				    const char *positions)
 {
-	u32 ret = dat_call_rcu(EP, ep, 0, post_request, request);
+	u32 ret = dat_call_bh(EP, ep, 0, post_request, request);
 
 	ret = dat_renumber(ret, positions);
 	if (unlikely(dat_debug))
@@ -21,12 +21,58 @@ static __always_inline u32 dat_post(const char *call, struct dat_ep *ep,
 	return ret;
 }
 
+static __always_inline struct dat_request
+dat_rdma(u16 operation, int count, const struct dat_lmr_triplet *iov,
+	 union dat_context cookie, const struct dat_rmr_triplet *remote,
+	 u32 flags)
+{
+	return (struct dat_request){
+		.operation = operation,
+		.flags = flags,
+		.count = count,
+		.iov = iov,
+		.cookie = cookie,
+		.remote = remote,
+	};
+}
+
+static noinline u32 dat_post_iov(struct dat_ep *ep, int count,
+				 const struct dat_lmr_triplet *iov,
+				 union dat_context cookie,
+				 const struct dat_rmr_triplet *remote, u32 flags,
+				 u16 operation, const char *call)
+{
+	struct dat_request request = dat_rdma(operation, count, iov, cookie,
+					      remote, flags);
+
+	return dat_post(call, ep, &request, operation == DAT_DTO_SEND ?
+			DAT_AS_SEND : DAT_AS_RDMA);
+}
+
+/* The usual post has one segment, and its arguments stay in registers. */
+static __always_inline u32 dat_post_plain(const char *call, struct dat_ep *ep,
+					  u16 operation, int count,
+					  const struct dat_lmr_triplet *iov,
+					  union dat_context cookie,
+					  const struct dat_rmr_triplet *remote,
+					  u32 flags)
+{
+	u32 ret;
+
+	if (unlikely(count != 1 || dat_debug))
+		return dat_post_iov(ep, count, iov, cookie, remote, flags,
+				    operation, call);
+	ret = dat_call_bh(EP, ep, 0, post_single, operation, iov, cookie, remote,
+			  flags);
+	return operation == DAT_DTO_SEND ? dat_renumber(ret, DAT_AS_SEND) : ret;
+}
+
 u32 dat_ep_post_recv(struct dat_ep *ep, int num_segments,
 		     const struct dat_lmr_triplet *local_iov,
 		     union dat_context cookie, enum dat_completion_flags flags)
 {
-	u32 ret = dat_call_rcu(EP, ep, 0, post_recv, num_segments, local_iov,
-			       cookie, flags);
+	u32 ret = dat_call_bh(EP, ep, 0, post_recv, num_segments, local_iov,
+			      cookie, flags);
 
 	return dat_trace(ret, ep, ", segments %d, flags %#x", num_segments,
 			 flags);
@@ -37,15 +83,8 @@ u32 dat_ep_post_send(struct dat_ep *ep, int num_segments,
 		     const struct dat_lmr_triplet *local_iov,
 		     union dat_context cookie, enum dat_completion_flags flags)
 {
-	struct dat_request request = {
-		.operation = DAT_DTO_SEND,
-		.flags = flags,
-		.count = num_segments,
-		.iov = local_iov,
-		.cookie = cookie,
-	};
-
-	return dat_post(__func__, ep, &request, DAT_AS_SEND);
+	return dat_post_plain(__func__, ep, DAT_DTO_SEND, num_segments,
+			      local_iov, cookie, NULL, flags);
 }
 EXPORT_SYMBOL_GPL(dat_ep_post_send);
 
@@ -69,31 +108,14 @@ u32 dat_ep_post_send_with_invalidate(struct dat_ep *ep, int num_segments,
 }
 EXPORT_SYMBOL_GPL(dat_ep_post_send_with_invalidate);
 
-static __always_inline struct dat_request
-dat_rdma(u16 operation, int count, const struct dat_lmr_triplet *iov,
-	 union dat_context cookie, const struct dat_rmr_triplet *remote,
-	 u32 flags)
-{
-	return (struct dat_request){
-		.operation = operation,
-		.flags = flags,
-		.count = count,
-		.iov = iov,
-		.cookie = cookie,
-		.remote = remote,
-	};
-}
-
 u32 dat_ep_post_rdma_read(struct dat_ep *ep, int num_segments,
 			  const struct dat_lmr_triplet *local_iov,
 			  union dat_context cookie,
 			  const struct dat_rmr_triplet *remote,
 			  enum dat_completion_flags flags)
 {
-	struct dat_request request = dat_rdma(DAT_DTO_RDMA_READ, num_segments,
-					      local_iov, cookie, remote, flags);
-
-	return dat_post(__func__, ep, &request, DAT_AS_RDMA);
+	return dat_post_plain(__func__, ep, DAT_DTO_RDMA_READ, num_segments,
+			      local_iov, cookie, remote, flags);
 }
 EXPORT_SYMBOL_GPL(dat_ep_post_rdma_read);
 
@@ -103,10 +125,8 @@ u32 dat_ep_post_rdma_write(struct dat_ep *ep, int num_segments,
 			   const struct dat_rmr_triplet *remote,
 			   enum dat_completion_flags flags)
 {
-	struct dat_request request = dat_rdma(DAT_DTO_RDMA_WRITE, num_segments,
-					      local_iov, cookie, remote, flags);
-
-	return dat_post(__func__, ep, &request, DAT_AS_RDMA);
+	return dat_post_plain(__func__, ep, DAT_DTO_RDMA_WRITE, num_segments,
+			      local_iov, cookie, remote, flags);
 }
 EXPORT_SYMBOL_GPL(dat_ep_post_rdma_write);
 

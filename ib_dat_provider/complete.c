@@ -7,8 +7,20 @@
  * recorded and breaks the connection, whose teardown flushes the rest in order.
  * Nothing of a failed completion is read but its wr_id and status.
  */
-#include "conn.h"
-#include "trace.h"
+#include "complete.h"
+
+struct ibd_wc_batch __percpu *ibd_wc_batches;
+
+int ibd_cqs_init(void)
+{
+	ibd_wc_batches = alloc_percpu(struct ibd_wc_batch);
+	return ibd_wc_batches ? 0 : -ENOMEM;
+}
+
+void ibd_cqs_exit(void)
+{
+	free_percpu(ibd_wc_batches);
+}
 
 /* The LMRs are in place while the slot is unfinished. */
 void ibd_slot_sync(struct ibd_slot *slot, bool for_cpu)
@@ -57,12 +69,6 @@ static __always_inline bool ibd_slot_announce(struct ibd_queue *queue, struct ib
 	ibd_evd_add(queue->evd, &slot->node,
 		    good && (slot->flags & IBD_SLOT_QUIET || queue->evd->solicited));
 	return true;
-}
-
-static __always_inline void ibd_queue_set_head(struct ibd_queue *queue, u32 head)
-{
-	/* The poster may overwrite the slots before it. */
-	smp_store_release(&queue->head, head);
 }
 
 /* Finishes the oldest unfinished slot. From here on SILENT means "no event". */
@@ -237,7 +243,7 @@ static __always_inline void ibd_receive_done(struct ibd_lane *lane, struct ibd_s
 	slot->status = DAT_DTO_SUCCESS;
 	slot->length = wc->byte_len;
 	slot->word = 0;
-	if (unlikely(wc->wc_flags & (IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE)))
+	if (unlikely(wc->wc_flags & IBD_WC_EXTRAS))
 		ibd_receive_extras(lane, slot, wc);
 }
 
@@ -280,15 +286,6 @@ static noinline void ibd_complete_buffer(const struct ib_wc *wc)
 		ibd_buffer_finish(&ep->recv, buffer);
 	if (lane->held || lane->watched)
 		ibd_lane_attend(lane);
-}
-
-/* The adapter has finished with all work requests up to that one. */
-static __always_inline void ibd_sender_credit(struct ibd_sender *sender, u16 count)
-{
-	u16 gain = count - sender->completed;
-
-	if (likely(gain <= sender->depth))
-		WRITE_ONCE(sender->completed, sender->completed + gain);
 }
 
 /* A ping may complete so late that 16 bits no longer tell when it was sent. */
@@ -342,52 +339,93 @@ static __always_inline void ibd_complete_ticket(struct ibd_lane *lane, const str
 		ibd_lane_attend(lane);
 }
 
-void ibd_complete(struct ibd_evd *evd, struct ib_wc *wc, int count)
+static noinline void ibd_complete(struct ibd_evd *evd, const struct ib_wc *wc)
 {
-	do {
-		struct ibd_lane *lane;
+	struct ibd_lane *lane;
 
-		if (unlikely(!(wc->wr_id & IBD_WR_TICKET))) {
-			ibd_complete_buffer(wc);
-			continue;
-		}
-		lane = evd->lanes[(u32)wc->wr_id >> IBD_WR_LANE_SHIFT];
-		if (likely(lane && lane->queue))
-			ibd_complete_ticket(lane, wc);
-	} while (wc++, --count);
+	if (unlikely(!(wc->wr_id & IBD_WR_TICKET)))
+		return ibd_complete_buffer(wc);
+	lane = evd->lanes[(u32)wc->wr_id >> IBD_WR_LANE_SHIFT];
+	if (likely(lane && lane->queue))
+		ibd_complete_ticket(lane, wc);
 }
 
-/* Describes a completion that has left the EVD's queue, and frees its slot. */
-void ibd_slot_take(struct ibd_slot *slot, struct dat_event *event)
+/* Finishes the @count oldest slots, if all are silent successes with nothing to unload. */
+bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count)
 {
-	struct ibd_queue *queue = slot->queue;
+	u32 seq = queue->done, end = seq + count;
+	u64 bytes = 0;
+
+	if (count > queue->depth || queue->head != seq)
+		return false;
+	for (; seq != end; seq++) {
+		struct ibd_slot *slot = ibd_slot(queue, seq);
+
+		if (slot->flags != IBD_SLOT_SILENT || slot->status != DAT_DTO_SUCCESS)
+			return false;
+		bytes += slot->length;
+	}
+	WRITE_ONCE(queue->completions, queue->completions + count);
+	queue->bytes += bytes;
+	queue->seen = end;
+	ibd_queue_set_head(queue, end);
+	WRITE_ONCE(queue->done, end);
+	return true;
+}
+
+/* The events that it hands out are older than all that it queues. */
+int ibd_complete_batch(struct ibd_evd *evd, const struct ib_wc *wc, int count,
+		       struct dat_event *events, int room)
+{
+	int taken = 0;
+
+	do {
+		struct ibd_slot *slot = ibd_try_complete(evd, wc);
+
+		if (unlikely(!slot)) {
+			ibd_complete(evd, wc);
+			if (!list_empty(&evd->events))
+				room = 0;
+		} else if (taken < room) {
+			ibd_slot_hand_out(evd, slot, &events[taken++]);
+		} else {
+			ibd_evd_add(evd, &slot->node, false);
+		}
+	} while (wc++, --count);
+	return taken;
+}
+
+static noinline void ibd_bind_describe(struct ibd_slot *slot, struct dat_event *event)
+{
+	event->event_number = DAT_RMR_BIND_COMPLETION_EVENT;
+	event->event_data.rmr_completion_event_data = (struct dat_rmr_bind_completion_event_data){
+		.rmr_handle = slot->bind.handle,
+		.user_cookie = slot->cookie,
+		.status = slot->status,
+	};
+}
+
+/* Hands out the oldest event, and frees its slot. There must be one. */
+void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event)
+{
+	struct ibd_node *node = list_first_entry(&evd->events, struct ibd_node, link);
+	struct ibd_slot *slot = container_of(node, struct ibd_slot, node);
+	struct ibd_queue *queue;
 	u32 head;
 
-	if (likely(slot->operation != IBD_BIND)) {
-		event->event_number = DAT_DTO_COMPLETION_EVENT;
-		event->event_data.dto_completion_event_data =
-			(struct dat_dto_completion_event_data){
-				.ep_handle = queue->ep->obj.dat.handle,
-				.user_cookie = slot->cookie,
-				.status = slot->status,
-				.transfered_length = slot->length,
-				.operation = slot->operation,
-				.rmr_context = slot->word,
-			};
-	} else {
-		event->event_number = DAT_RMR_BIND_COMPLETION_EVENT;
-		event->event_data.rmr_completion_event_data =
-			(struct dat_rmr_bind_completion_event_data){
-				.rmr_handle = slot->bind.handle,
-				.user_cookie = slot->cookie,
-				.status = slot->status,
-			};
-	}
+	if (unlikely(node->kind > IBD_NODE_BUFFER))
+		return ibd_notice_take(evd, container_of(node, struct ibd_notice, node), event);
 
-	if (unlikely(slot->node.kind == IBD_NODE_BUFFER)) {
-		ibd_srq_recycle(slot);
-		return;
-	}
+	event->evd_handle = evd->obj.dat.handle;
+	if (likely(slot->operation != IBD_BIND))
+		ibd_dto_describe(slot, event);
+	else
+		ibd_bind_describe(slot, event);
+	ibd_evd_unlink(evd, node);
+	if (unlikely(node->kind == IBD_NODE_BUFFER))
+		return ibd_srq_recycle(slot);
+
+	queue = slot->queue;
 	head = queue->head + 1;
 	while (head != queue->done && ibd_slot(queue, head)->flags & IBD_SLOT_SILENT)
 		head++;

@@ -24,6 +24,20 @@
  */
 static const u16 ibd_nudges[] = { 5, 40, 320, 2500 };
 
+/* kmalloc would waste over a quarter. */
+struct kmem_cache *ibd_conn_cache;
+
+int ibd_conns_init(void)
+{
+	ibd_conn_cache = KMEM_CACHE(ibd_conn, SLAB_HWCACHE_ALIGN);
+	return ibd_conn_cache ? 0 : -ENOMEM;
+}
+
+void ibd_conns_exit(void)
+{
+	kmem_cache_destroy(ibd_conn_cache);
+}
+
 /* Under ep->lock. */
 void ibd_conn_wake_at(struct ibd_conn *conn, ibd_time_t time)
 {
@@ -31,11 +45,8 @@ void ibd_conn_wake_at(struct ibd_conn *conn, ibd_time_t time)
 		timer_reduce(&conn->timer, time);
 }
 
-/* The consumer has promised another post, but must not be able to stall this one. */
-void ibd_conn_ring_later(struct ibd_conn *conn)
+void __ibd_conn_ring_later(struct ibd_conn *conn)
 {
-	if (conn->doorbell_due)
-		return;
 	conn->doorbell_due = true;
 	ibd_conn_wake_at(conn, ibd_in(IBD_DOORBELL_DELAY));
 }
@@ -382,7 +393,7 @@ void ibd_conn_attach(struct ibd_conn *conn, struct ibd_ep *ep,
 /* It ends with ibd_conn_reap(), and the IA's close waits for that. */
 struct ibd_conn *ibd_conn_alloc(struct ibd_ia *ia)
 {
-	struct ibd_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	struct ibd_conn *conn = kmem_cache_zalloc(ibd_conn_cache, GFP_KERNEL);
 
 	if (!conn)
 		return NULL;

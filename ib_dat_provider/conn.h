@@ -31,8 +31,7 @@
 
 static inline u64 ibd_ticket(const struct ibd_lane *lane, u32 kind, u16 seq)
 {
-	return (u64)seq << IBD_WR_SEQ_SHIFT | lane->index << IBD_WR_LANE_SHIFT |
-	       kind | IBD_WR_TICKET;
+	return (u64)seq << IBD_WR_SEQ_SHIFT | lane->ticket | kind;
 }
 
 /* Empty transfers of our own, which the consumer never hears of. */
@@ -68,6 +67,14 @@ struct ibd_sender {
 	u32 completed;
 	u32 sinks_back;
 	bool pinging;
+};
+
+/* For a post that goes to the adapter by itself. Their next pointers stay NULL. */
+struct ibd_lone_wrs {
+	struct ib_rdma_wr rdma;
+	struct ib_recv_wr recv;
+	const struct ib_send_wr *bad_send;
+	const struct ib_recv_wr *bad_recv;
 };
 
 enum ibd_phase {
@@ -146,6 +153,7 @@ struct ibd_conn {
 	u32 progress;
 	struct sock *stream;		/* referenced; only on siw */
 	u32 stream_start;
+	struct ibd_lone_wrs lone;
 
 	struct ibd_sp *sp;		/* referenced, until it is delivered */
 	struct list_head arrival;
@@ -220,6 +228,9 @@ void ibd_cm_stop_dial(struct ibd_conn *conn);
 void ibd_cm_dial_work(struct work_struct *work);
 
 /* conn.c */
+extern struct kmem_cache *ibd_conn_cache;
+int ibd_conns_init(void);
+void ibd_conns_exit(void);
 struct ibd_conn *ibd_conn_alloc(struct ibd_ia *ia);
 void ibd_conn_attach(struct ibd_conn *conn, struct ibd_ep *ep,
 		     enum dat_ep_state state, u64 local_qual, u64 remote_qual);
@@ -229,11 +240,18 @@ void ibd_conn_end(struct ibd_conn *conn, enum ibd_reason reason);
 void ibd_conn_fault(struct ibd_conn *conn, enum ibd_reason reason);
 void ibd_conn_overtaken(struct ibd_conn *conn);
 void ibd_conn_wake_at(struct ibd_conn *conn, ibd_time_t time);
-void ibd_conn_ring_later(struct ibd_conn *conn);
+void __ibd_conn_ring_later(struct ibd_conn *conn);
 void ibd_conn_restart_keepalive(struct ibd_conn *conn);
 void ibd_conn_keep_private(struct ibd_conn *conn, const void *data, u8 size);
 void ibd_conn_announce(struct ibd_conn *conn, struct ibd_notice *notice,
 		       enum dat_event_number number);
+
+/* The consumer has promised another post, but must not be able to stall this one. */
+static inline void ibd_conn_ring_later(struct ibd_conn *conn)
+{
+	if (unlikely(!conn->doorbell_due))
+		__ibd_conn_ring_later(conn);
+}
 
 static inline void ibd_conn_kick(struct ibd_conn *conn)
 {
@@ -253,7 +271,7 @@ bool ibd_stream_awaits_ack(const struct ibd_conn *conn);
 u32 ibd_stream_progress(const struct ibd_conn *conn);
 bool ibd_stream_may_be_unread(const struct ibd_conn *conn);
 
-/* issue.c */
+/* issue.c; issue.h has the posts' part */
 int ibd_batches_init(void);
 void ibd_batches_exit(void);
 void ibd_recv_run(struct ibd_ep *ep);

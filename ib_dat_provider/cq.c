@@ -4,28 +4,10 @@
  * adapters cannot. A QP books room for all that it can complete, and the EVD
  * adds a larger CQ when none of its own has that room.
  */
-#include "conn.h"
+#include "complete.h"
 
 #define IBD_FIRST_CQ	64
 #define IBD_CQ_GROWTH	4
-
-struct ibd_wc_batch {
-	struct ib_wc wc[IBD_POLL_BATCH];
-};
-
-/* Used under an EVD's lock, which keeps softirqs off. */
-static struct ibd_wc_batch __percpu *ibd_wc_batches;
-
-int ibd_cqs_init(void)
-{
-	ibd_wc_batches = alloc_percpu(struct ibd_wc_batch);
-	return ibd_wc_batches ? 0 : -ENOMEM;
-}
-
-void ibd_cqs_exit(void)
-{
-	free_percpu(ibd_wc_batches);
-}
 
 /* In a hard interrupt, or inside a post or a poll: it may take none of our locks. */
 static void ibd_cq_interrupt(struct ib_cq *ib_cq, void *context)
@@ -40,36 +22,12 @@ static void ibd_cq_interrupt(struct ib_cq *ib_cq, void *context)
 		ibd_poller_schedule(evd);
 }
 
-/* One batch. Returns true if there may be more. */
-bool ibd_cq_poll(struct ibd_cq *cq)
-{
-	struct ib_wc *wc = this_cpu_ptr(ibd_wc_batches)->wc;
-	int count;
-
-	lockdep_assert_held(&cq->evd->lock);
-
-	count = ib_poll_cq(cq->cq, IBD_POLL_BATCH, wc);
-	if (count > 0)
-		ibd_complete(cq->evd, wc, count);
-	return count == IBD_POLL_BATCH;
-}
-
-bool ibd_cqs_poll(struct ibd_evd *evd)
-{
-	struct ibd_cq *cq;
-	bool more = false;
-
-	list_for_each_entry(cq, &evd->cqs, link)
-		more |= ibd_cq_poll(cq);
-	return more;
-}
-
 /* Takes all that was in the CQ at the call, however fast others fill it. */
 static void ibd_cq_catch_up(struct ibd_cq *cq)
 {
 	int left = cq->booked;
 
-	while (ibd_cq_poll(cq) && left > 0)
+	while (ibd_cq_poll(cq->evd, cq, NULL, 0).more && left > 0)
 		left -= IBD_POLL_BATCH;
 }
 
@@ -86,28 +44,6 @@ void ibd_lane_drain(struct ibd_lane *lane)
 	ibd_evd_lock(lane->evd);
 	ibd_cq_catch_up(lane->booking->cq);
 	ibd_evd_unlock(lane->evd);
-}
-
-/* Returns false if a CQ has entries that will raise no interrupt. */
-bool ibd_cqs_arm(struct ibd_evd *evd)
-{
-	int how = IB_CQ_REPORT_MISSED_EVENTS |
-		  (evd->solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP);
-	struct ibd_cq *cq;
-	bool idle = true;
-
-	lockdep_assert_held(&evd->lock);
-
-	list_for_each_entry(cq, &evd->cqs, link) {
-		if (READ_ONCE(cq->armed))
-			continue;
-		WRITE_ONCE(cq->armed, true);
-		if (ib_req_notify_cq(cq->cq, how) > 0) {
-			WRITE_ONCE(cq->armed, false);
-			idle = false;
-		}
-	}
-	return idle;
 }
 
 static struct ibd_cq *ibd_cq_create(struct ibd_evd *evd, int size)
@@ -222,8 +158,8 @@ u32 ibd_lane_open(struct ibd_lane *lane, struct ibd_evd *evd, int entries,
 	ibd_evd_lock(evd);
 	while (evd->lanes[evd->next_lane])
 		evd->next_lane = (evd->next_lane + 1) % evd->num_lanes;
-	lane->index = evd->next_lane;
-	evd->lanes[lane->index] = lane;
+	lane->ticket = evd->next_lane << IBD_WR_LANE_SHIFT | IBD_WR_TICKET;
+	evd->lanes[evd->next_lane] = lane;
 	ibd_evd_unlock(evd);
 	return DAT_SUCCESS;
 }
@@ -237,7 +173,7 @@ void ibd_lane_close(struct ibd_lane *lane)
 	if (!booking)
 		return;
 	ibd_evd_lock(evd);
-	evd->lanes[lane->index] = NULL;
+	evd->lanes[lane->ticket >> IBD_WR_LANE_SHIFT] = NULL;
 	if (!--booking->lanes) {
 		WRITE_ONCE(booking->cq->booked, booking->cq->booked - booking->entries);
 		list_del(&booking->link);

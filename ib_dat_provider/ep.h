@@ -171,6 +171,8 @@ struct ibd_ep {
 	struct ibd_srq *srq;
 	struct ibd_evd *connect_evd;
 	struct dat_ep_attr attr;
+	/* From attr, by operation: the most bytes of a post of one segment. */
+	u32 single_max[DAT_DTO_RECEIVE + 1];
 	bool gone;		/* the adapter is */
 	u32 keepalive_interval;	/* in microseconds */
 	u32 keepalive_timeout;
@@ -259,6 +261,9 @@ void ibd_settle_rmr(struct ibd_rmr *rmr, struct ibd_ep *ep);
 u32 ibd_slot_gather(struct ibd_slot *slot, const struct ibd_pz *pz, int count,
 		    const struct dat_lmr_triplet *iov);
 u32 ibd_post_request(struct dat_object *obj, const struct dat_request *request);
+u32 ibd_post_single(struct dat_object *obj, enum dat_dto_operation operation,
+		    const struct dat_lmr_triplet *iov, union dat_context cookie,
+		    const struct dat_rmr_triplet *remote, u32 flags);
 u32 ibd_post_recv(struct dat_object *obj, int count,
 		  const struct dat_lmr_triplet *iov, union dat_context cookie,
 		  u32 flags);
@@ -266,11 +271,9 @@ u32 ibd_rmr_bind(struct dat_object *obj, struct dat_bind *bind);
 
 /* complete.c */
 void ibd_slot_sync(struct ibd_slot *slot, bool for_cpu);
-void ibd_complete(struct ibd_evd *evd, struct ib_wc *wc, int count);
 void ibd_queue_advance(struct ibd_queue *queue);
 void ibd_queue_flush(struct ibd_queue *queue);
 void ibd_lane_release(struct ibd_lane *lane);
-void ibd_slot_take(struct ibd_slot *slot, struct dat_event *event);
 
 static inline enum dma_data_direction ibd_slot_direction(const struct ibd_slot *slot)
 {

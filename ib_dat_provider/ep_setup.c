@@ -160,6 +160,17 @@ static u32 ibd_config_prepare(struct ibd_ia *ia, struct ibd_ep *ep,
 	return DAT_SUCCESS;
 }
 
+static void ibd_ep_set_single_max(struct ibd_ep *ep, const struct dat_ep_attr *attr)
+{
+	bool reads = attr->max_rdma_read_iov && attr->max_rdma_read_out;
+
+	ep->single_max[DAT_DTO_SEND] = attr->max_request_iov ? attr->max_message_size : 0;
+	ep->single_max[DAT_DTO_RDMA_WRITE] = attr->max_rdma_write_iov ? attr->max_rdma_size : 0;
+	ep->single_max[DAT_DTO_RDMA_READ] = reads ? attr->max_rdma_size : 0;
+	/* Zero with an SRQ, since that clears max_recv_iov. */
+	ep->single_max[DAT_DTO_RECEIVE] = attr->max_recv_iov ? U32_MAX : 0;
+}
+
 /* Leaves the old rings in @config. */
 static void ibd_config_apply(struct ibd_ia *ia, struct ibd_ep *ep,
 			     struct ibd_ep_config *config)
@@ -183,6 +194,7 @@ static void ibd_config_apply(struct ibd_ia *ia, struct ibd_ep *ep,
 	ep->srq = config->srq;
 	ep->connect_evd = config->connect_evd;
 	ep->attr = *attr;
+	ibd_ep_set_single_max(ep, attr);
 }
 
 /* Under ia->mutex. @change is 1 or -1. */

@@ -7,7 +7,7 @@
 #include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
 
-#include "conn.h"
+#include "complete.h"
 
 #define IBD_EVD_OPTIONS	(DAT_EVD_OPT_SOFTIRQ | DAT_EVD_OPT_CPU | DAT_EVD_OPT_VECTOR)
 #define IBD_EVD_COMPLETIONS	(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)
@@ -90,21 +90,11 @@ bool ibd_evd_note_overflow(struct ibd_evd *evd)
 	return first;
 }
 
-/* Hands out the oldest event. There must be one. */
-void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event)
+void ibd_notice_take(struct ibd_evd *evd, struct ibd_notice *notice, struct dat_event *event)
 {
-	struct ibd_node *node = list_first_entry(&evd->events, struct ibd_node, link);
-
-	if (likely(node->kind <= IBD_NODE_BUFFER)) {
-		ibd_evd_unlink(evd, node);
-		ibd_slot_take(container_of(node, struct ibd_slot, node), event);
-	} else {
-		struct ibd_notice *notice = container_of(node, struct ibd_notice, node);
-
-		*event = notice->event;
-		ibd_notice_remove(evd, notice);
-	}
+	*event = notice->event;
 	event->evd_handle = evd->obj.dat.handle;
+	ibd_notice_remove(evd, notice);
 }
 
 u32 ibd_evd_post_se(struct dat_object *obj, void *pointer)
@@ -123,36 +113,80 @@ u32 ibd_evd_post_se(struct dat_object *obj, void *pointer)
 					  DAT_FAILURE(QUEUE_FULL);
 }
 
-static __always_inline int ibd_evd_take_many(struct ibd_evd *evd,
-					     struct dat_event *events, int max)
+/* Polls each CQ once, so that none starves. @more tells if any may have more. */
+static __always_inline int ibd_evd_harvest(struct ibd_evd *evd, struct dat_event *events, int max,
+					   bool *more)
 {
-	bool may_poll = true;
+	struct ibd_cq *cq;
 	int count = 0;
 
-	while (count < max) {
-		if (!list_empty(&evd->events))
-			ibd_evd_take(evd, &events[count++]);
-		else if (may_poll)
-			/* Suppressed work could keep a batch full for ever. */
-			may_poll = ibd_cqs_poll(evd) && !list_empty(&evd->events);
-		else
-			break;
+	*more = false;
+	list_for_each_entry(cq, &evd->cqs, link) {
+		struct ibd_harvest harvest;
+
+		harvest = ibd_cq_poll(evd, cq, events + count,
+				      list_empty(&evd->events) ? max - count : 0);
+		count += harvest.taken;
+		*more |= harvest.more;
 	}
-	evd->polled = true;
 	return count;
+}
+
+static noinline int ibd_evd_take_many(struct ibd_evd *evd, struct dat_event *events, int max,
+				      bool may_poll)
+{
+	int taken, count = 0;
+
+	while (count < max) {
+		if (!list_empty(&evd->events)) {
+			ibd_evd_take(evd, &events[count++]);
+		} else if (may_poll) {
+			taken = ibd_evd_harvest(evd, events + count, max - count, &may_poll);
+			count += taken;
+			/* Suppressed work could keep a batch full for ever. */
+			may_poll &= taken || !list_empty(&evd->events);
+		} else {
+			break;
+		}
+	}
+	return count;
+}
+
+/* Usually nothing is queued and there is one CQ, whose one batch is all there is. */
+static __always_inline int ibd_evd_collect(struct ibd_evd *evd, struct dat_event *events, int max)
+{
+	struct ibd_harvest harvest;
+	struct ibd_cq *cq;
+
+	evd->polled = true;
+	if (unlikely(!list_empty(&evd->events) || !list_is_singular(&evd->cqs)))
+		return ibd_evd_take_many(evd, events, max, true);
+
+	cq = list_first_entry(&evd->cqs, struct ibd_cq, link);
+	harvest = ibd_cq_poll(evd, cq, events, max);
+	if (likely(!harvest.more && list_empty(&evd->events)))
+		return harvest.taken;
+	return harvest.taken + ibd_evd_take_many(evd, events + harvest.taken, max - harvest.taken,
+						 harvest.more);
 }
 
 u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 		    int max_events, int *num_events)
 {
 	struct ibd_evd *evd = ibd_of(evd, obj);
-	u32 ret;
+	int count;
 
-	ibd_evd_lock(evd);
-	ret = ibd_check_alive(&evd->obj);
-	*num_events = ret ? 0 : ibd_evd_take_many(evd, events, max_events);
-	ibd_evd_unlock(evd);
-	return ret ?: *num_events ? DAT_SUCCESS : DAT_FAILURE(QUEUE_EMPTY);
+	spin_lock(&evd->lock);
+	if (unlikely(evd->obj.dead)) {
+		spin_unlock(&evd->lock);
+		*num_events = 0;
+		return dat_bad_handle(obj->type);
+	}
+	count = ibd_evd_collect(evd, events, max_events);
+	ibd_evd_notify(evd);
+	spin_unlock(&evd->lock);
+	*num_events = count;
+	return count ? DAT_SUCCESS : DAT_FAILURE(QUEUE_EMPTY);
 }
 
 /* Drops the lock to sleep. Returns false once the time is up. */
@@ -188,7 +222,7 @@ u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event)
 
 	ibd_evd_lock(evd);
 	ret = ibd_check_alive(&evd->obj);
-	while (!ret && !ibd_evd_take_many(evd, event, 1)) {
+	while (!ret && !ibd_evd_collect(evd, event, 1)) {
 		if (!patient) {
 			ret = DAT_FAILURE(TIMEOUT_EXPIRED);
 			break;

@@ -38,7 +38,7 @@ struct ibd_lane {
 	struct ibd_conn *conn;
 	struct ibd_evd *evd;
 	struct ibd_booking *booking;	/* NULL unless the lane is open */
-	u32 index;			/* in evd->lanes */
+	u32 ticket;			/* holds its index in evd->lanes */
 
 	/* Under evd->lock. */
 	struct ibd_queue *queue;	/* NULL drops the completions */
@@ -87,6 +87,7 @@ struct ibd_evd {
 	atomic_t qps;		/* open lanes */
 	wait_queue_head_t wait;
 	struct timer_list watchdog;
+	struct dat_event upcall_event;	/* the poller's own */
 	struct irq_poll iop;
 	struct work_struct work;	/* holds a reference while queued */
 	struct hlist_node by_work;
@@ -106,13 +107,18 @@ static inline void ibd_evd_lock(struct ibd_evd *evd) __acquires(&evd->lock)
 	spin_lock_bh(&evd->lock);
 }
 
-/* Whoever may have added events leaves this way, so that no wake-up is lost. */
-static inline void ibd_evd_unlock(struct ibd_evd *evd) __releases(&evd->lock)
+/* Whoever may have added events does this before unlocking: no wake-up is lost. */
+static __always_inline void ibd_evd_notify(struct ibd_evd *evd)
 {
-	if (evd->upcalls && evd->loud && !evd->running)
+	if (evd->loud && evd->upcalls && !evd->running)
 		ibd_poller_schedule(evd);
 	if (unlikely(evd->waiters) && !list_empty(&evd->events))
 		wake_up(&evd->wait);
+}
+
+static inline void ibd_evd_unlock(struct ibd_evd *evd) __releases(&evd->lock)
+{
+	ibd_evd_notify(evd);
 	spin_unlock_bh(&evd->lock);
 }
 
@@ -134,6 +140,27 @@ static inline void ibd_evd_unlink(struct ibd_evd *evd, struct ibd_node *node)
 	__list_del_entry(&node->link);
 }
 
+/* Returns false if a CQ has entries that will raise no interrupt. */
+static __always_inline bool ibd_cqs_arm(struct ibd_evd *evd)
+{
+	struct ibd_cq *cq;
+	bool idle = true;
+
+	lockdep_assert_held(&evd->lock);
+
+	list_for_each_entry(cq, &evd->cqs, link) {
+		if (READ_ONCE(cq->armed))
+			continue;
+		WRITE_ONCE(cq->armed, true);
+		if (ib_req_notify_cq(cq->cq, IB_CQ_REPORT_MISSED_EVENTS |
+				     (evd->solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP)) > 0) {
+			WRITE_ONCE(cq->armed, false);
+			idle = false;
+		}
+	}
+	return idle;
+}
+
 /* evd.c */
 u32 ibd_evd_make(struct ibd_ia *ia, const struct dat_evd_attr *attr,
 		 bool counted, struct ibd_evd **made);
@@ -143,9 +170,10 @@ void ibd_evd_finish(struct ibd_evd *evd);
 struct ibd_evd *ibd_evd_find(struct ibd_ia *ia, struct dat_evd *handle,
 			     enum dat_evd_flags flag);
 void ibd_evd_use(struct ibd_evd *evd, bool solicited, int change);
-void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event);
 void ibd_notice_init(struct ibd_notice *notice, enum ibd_node_kind kind);
 bool ibd_notice_post(struct ibd_evd *evd, struct ibd_notice *notice);
+void ibd_notice_take(struct ibd_evd *evd, struct ibd_notice *notice,
+		     struct dat_event *event);
 void ibd_notice_cancel(struct ibd_evd *evd, struct ibd_notice *notice);
 bool ibd_evd_post_copy(struct ibd_evd *evd, const struct dat_event *event);
 bool ibd_evd_note_overflow(struct ibd_evd *evd);
@@ -164,17 +192,17 @@ u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event);
 u32 ibd_evd_free(struct dat_object *obj);
 
-/* cq.c */
+/* complete.c */
 int ibd_cqs_init(void);
 void ibd_cqs_exit(void);
+void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event);
+
+/* cq.c */
 u32 ibd_lane_open(struct ibd_lane *lane, struct ibd_evd *evd, int entries,
 		  struct ibd_srq *srq);
 void ibd_lane_close(struct ibd_lane *lane);
 void ibd_lane_drain(struct ibd_lane *lane);
-bool ibd_cq_poll(struct ibd_cq *cq);
-bool ibd_cqs_poll(struct ibd_evd *evd);
 void ibd_cqs_catch_up(struct ibd_evd *evd);
-bool ibd_cqs_arm(struct ibd_evd *evd);
 void ibd_cqs_destroy(struct ibd_evd *evd);
 
 #endif /* IBD_EVD_H */

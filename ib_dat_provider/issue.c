@@ -10,12 +10,10 @@
  * those. Unless the consumer's LMR does, each piece gets an MR of the conn for
  * just that long.
  */
-#include "conn.h"
+#include "issue.h"
 
 #define IBD_BATCH_WRS	32
 #define IBD_BATCH_SGES	(2 * IBD_MAX_IOV)
-/* The most work requests of one step: register, read, invalidate. */
-#define IBD_STEP_WRS	3
 
 union ibd_wr {
 	struct ib_send_wr send;
@@ -73,7 +71,7 @@ static void ibd_post_failed(struct ibd_conn *conn, int err)
 }
 
 /* siw refuses receives while it connects, so those are tried again afterwards. */
-static noinline void ibd_recv_failed(struct ibd_ep *ep, u64 ticket, int err)
+void ibd_recv_failed(struct ibd_ep *ep, u64 ticket, int err)
 {
 	ep->recv.sent += (u16)((ticket >> IBD_WR_SEQ_SHIFT) - ep->recv.sent);
 	if (ep->conn->phase == IBD_ESTABLISHED)
@@ -102,9 +100,7 @@ void ibd_recv_run(struct ibd_ep *ep)
 				continue;
 			if (slot->flags & IBD_SLOT_SYNC)
 				ibd_slot_sync(slot, false);
-			wr->recv.wr_id = ibd_ticket(&ep->conn->recv_lane, IBD_WR_RECV, seq);
-			wr->recv.sg_list = slot->sge;
-			wr->recv.num_sge = slot->count;
+			ibd_recv_wr_fill(&wr->recv, ep->conn, slot, seq);
 			wr->recv.next = &wr[1].recv;
 			wr++;
 		} while (++seq != queue->tail && wr < wrs + IBD_BATCH_WRS);
@@ -120,22 +116,21 @@ void ibd_recv_run(struct ibd_ep *ep)
 	}
 }
 
-/* Starts a work request with no segments. Half a queue of them is signalled. */
+static __always_inline union ibd_wr *ibd_batch_add(struct ibd_batch *batch)
+{
+	union ibd_wr *wr = batch->next_wr++;
+
+	wr->send.next = &wr[1].send;
+	return wr;
+}
+
+/* Starts a work request with no segments. */
 static __always_inline union ibd_wr *ibd_emit(struct ibd_conn *conn, struct ibd_batch *batch,
 					      u32 kind, u8 opcode, u8 flags)
 {
-	struct ibd_sender *sender = &conn->sender;
-	union ibd_wr *wr = batch->next_wr++;
+	union ibd_wr *wr = ibd_batch_add(batch);
 
-	if (flags & IB_SEND_SIGNALED || ++sender->unsignalled >= sender->depth / 2) {
-		flags |= IB_SEND_SIGNALED;
-		sender->unsignalled = 0;
-	}
-	wr->send.next = &batch->next_wr->send;
-	wr->send.wr_id = ibd_ticket(&conn->send_lane, kind, conn->ep->send.sent) |
-			 (u64)(++sender->posted) << IBD_WR_COUNT_SHIFT;
-	wr->send.opcode = opcode;
-	wr->send.send_flags = flags;
+	ibd_send_wr_start(&wr->send, conn, conn->ep->send.sent, kind, opcode, flags);
 	wr->send.num_sge = 0;
 	return wr;
 }
@@ -172,21 +167,16 @@ static void ibd_emit_invalidate(struct ibd_conn *conn, struct ibd_batch *batch, 
 }
 
 static __always_inline void ibd_emit_simple(struct ibd_conn *conn, struct ibd_batch *batch,
-					    struct ibd_slot *slot)
+					    struct ibd_slot *slot, u32 seq)
 {
-	union ibd_wr *wr = ibd_emit(conn, batch, IBD_WR_SEND, slot->opcode, slot->send_flags);
+	union ibd_wr *wr = ibd_batch_add(batch);
 
-	wr->send.sg_list = slot->sge;
-	wr->send.num_sge = slot->count;
-	wr->send.ex.invalidate_rkey = slot->word;
+	ibd_send_wr_fill(&wr->rdma, conn, slot, seq);
 	if (unlikely(slot->flags & IBD_SLOT_ATOMIC)) {
 		wr->atomic.remote_addr = slot->remote_addr;
 		wr->atomic.rkey = slot->rkey;
 		wr->atomic.compare_add = slot->operands[0];
 		wr->atomic.swap = slot->operands[1];
-	} else {
-		wr->rdma.remote_addr = slot->remote_addr;
-		wr->rdma.rkey = slot->rkey;
 	}
 }
 
@@ -409,12 +399,6 @@ static noinline void ibd_step(struct ibd_ep *ep, struct ibd_batch *batch,
 	}
 }
 
-/* One place stays free, for the mark that a teardown posts. */
-static __always_inline bool ibd_sender_is_full(struct ibd_sender *sender)
-{
-	return sender->posted - READ_ONCE(sender->completed) + IBD_STEP_WRS >= sender->depth;
-}
-
 static bool ibd_read_is_unfinished(struct ibd_queue *queue)
 {
 	u32 seq;
@@ -511,14 +495,13 @@ static __always_inline bool ibd_batch_fill(struct ibd_ep *ep, struct ibd_batch *
 		struct ibd_slot *slot = ibd_slot(queue, queue->sent);
 
 		if (likely(!(slot->flags & IBD_SLOT_SPLIT) && !ibd_sender_is_full(&conn->sender))) {
-			if (slot->flags & IBD_SLOT_SYNC) {
+			if (unlikely(slot->flags & IBD_SLOT_SYNC)) {
 				if (slot->send_flags & IB_SEND_FENCE &&
 				    ibd_step_must_wait(ep, slot))
 					return false;
 				ibd_slot_sync(slot, false);
 			}
-			ibd_emit_simple(conn, batch, slot);
-			queue->sent++;
+			ibd_emit_simple(conn, batch, slot, queue->sent++);
 		} else if (!queue->qp || ibd_step_must_wait(ep, slot)) {
 			return false;
 		} else if (slot->flags & IBD_SLOT_SPLIT) {
@@ -535,7 +518,7 @@ static __always_inline bool ibd_batch_fill(struct ibd_ep *ep, struct ibd_batch *
 }
 
 /* Steps back to what the adapter refused, so that no mark vouches for it. */
-static noinline void ibd_send_failed(struct ibd_ep *ep, u64 ticket, int err)
+void ibd_send_failed(struct ibd_ep *ep, u64 ticket, int err)
 {
 	ep->send.sent -= (u16)(ep->send.sent - (ticket >> IBD_WR_SEQ_SHIFT));
 	ep->send.qp = NULL;

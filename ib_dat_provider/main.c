@@ -122,6 +122,7 @@ const struct dat_ops ibd_ops = {
 	.ep_set_keepalive	= ibd_ep_set_keepalive,
 	.ep_free		= ibd_ep_free,
 	.post_request		= ibd_post_request,
+	.post_single		= ibd_post_single,
 	.post_recv		= ibd_post_recv,
 	.srq_post_recv		= ibd_srq_post_recv,
 	.psp_create		= ibd_psp_create,
@@ -151,6 +152,7 @@ static void ibd_free_resources(void)
 	ibd_batches_exit();
 	ibd_cqs_exit();
 	ibd_rings_exit();
+	ibd_conns_exit();
 }
 
 static int ibd_alloc_resources(void)
@@ -163,7 +165,7 @@ static int ibd_alloc_resources(void)
 		if (!*ibd_queues[i].wq)
 			return -ENOMEM;
 	}
-	return ibd_rings_init() ?: ibd_cqs_init() ?: ibd_batches_init();
+	return ibd_conns_init() ?: ibd_rings_init() ?: ibd_cqs_init() ?: ibd_batches_init();
 }
 
 static int __init ibd_init(void)

@@ -145,10 +145,9 @@ static inline struct ibd_lmr *ibd_lmr_find(const struct dat_object *ia, u32 key)
 static inline bool ibd_lmr_covers(const struct ibd_lmr *lmr,
 				  const struct dat_lmr_triplet *segment)
 {
-	u64 offset = segment->virtual_address - lmr->address;
+	u64 end, offset = segment->virtual_address - lmr->address;
 
-	return offset <= lmr->length &&
-	       segment->segment_length <= lmr->length - offset;
+	return !check_add_overflow(offset, segment->segment_length, &end) && end <= lmr->length;
 }
 
 static inline bool ibd_lmr_pin(struct ibd_lmr *lmr)

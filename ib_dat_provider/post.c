@@ -4,13 +4,17 @@
  * fills the next slot. Once the tail has moved past that, it completes exactly
  * once: through the adapter, or by the flush that ends every connection.
  *
- * All run under RCU and ep->lock, and neither sleep nor allocate.
+ * All run under RCU and ep->lock, and neither sleep nor allocate. The usual post,
+ * of one segment on a live connection, first tries a short way of filling its
+ * slot. That never refuses: at any doubt it leaves the post to the full checks.
  */
-#include "conn.h"
+#include "issue.h"
 #include "trace.h"
 
 #define IBD_TOO_LONG		DAT_FAILURE(LENGTH_ERROR)
 #define IBD_UNSUPPORTED		DAT_FAILURE(MODEL_NOT_SUPPORTED)
+/* Every EP allows these for a request. */
+#define IBD_USUAL_FLAGS		(DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_MORE_FLAG)
 
 static noinline u32 ibd_segment_error(const struct ibd_lmr *lmr, const struct ibd_pz *pz,
 				      u32 needed)
@@ -68,6 +72,43 @@ u32 ibd_slot_gather(struct ibd_slot *slot, const struct ibd_pz *pz, int count,
 	return ibd_gather(slot, pz, count, iov, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
 }
 
+/* The LMR of a segment that the full checks would take with no more ado, or NULL. */
+static __always_inline struct ibd_lmr *ibd_single_lmr(const struct ibd_ep *ep, u8 operation,
+						      const struct dat_lmr_triplet *iov)
+{
+	u32 needed = operation >= DAT_DTO_RDMA_READ ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG :
+						      DAT_MEM_PRIV_LOCAL_READ_FLAG;
+	struct ibd_lmr *lmr;
+
+	/* Only the full way has the tracepoint, whose call costs even when it is off. */
+	if (unlikely(!iov) || trace_dat_post_enabled())
+		return NULL;
+	lmr = ibd_lmr_find(ep->obj.dat.parent, iov->lmr_context);
+	if (unlikely(!lmr || lmr->pz != ep->pz || !(lmr->privileges & needed) || lmr->needs_sync))
+		return NULL;
+	/* An empty segment wraps round, and fails too. */
+	if (unlikely(iov->segment_length - 1 >= ep->single_max[operation] ||
+		     !ibd_lmr_covers(lmr, iov)))
+		return NULL;
+	return lmr;
+}
+
+static __always_inline void ibd_single_fill(struct ibd_slot *slot, struct ibd_lmr *lmr,
+					    const struct dat_lmr_triplet *iov, u8 operation)
+{
+	u64 offset = iov->virtual_address - lmr->address;
+	u32 length = iov->segment_length;
+
+	ibd_slot_lmrs(slot)[0] = lmr;
+	slot->sge[0].addr = lmr->local + offset;
+	slot->sge[0].length = length;
+	slot->sge[0].lkey = lmr->lkey;
+	slot->length = length;
+	slot->count = 1;
+	slot->flags = 0;
+	slot->operation = operation;
+}
+
 static __always_inline bool ibd_queue_is_full(struct ibd_queue *queue)
 {
 	/* The slot is ours to overwrite once its event has been read. */
@@ -114,9 +155,31 @@ static noinline u32 ibd_recv_refusal(struct ibd_ep *ep, u32 flags)
 	return flags & ~ep->recv.post_flags ? DAT_BAD_ARG(5) : DAT_BAD_ARG(2);
 }
 
-static __always_inline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
-					     const struct dat_lmr_triplet *iov,
-					     union dat_context cookie, u32 flags)
+static __always_inline void ibd_receive_commit(struct ibd_ep *ep, struct ibd_slot *slot,
+					       union dat_context cookie, u32 flags)
+{
+	struct ibd_queue *queue = &ep->recv;
+	u32 seq;
+
+	slot->cookie = cookie;
+	slot->status = IBD_PENDING;
+	seq = queue->tail++;
+
+	if (unlikely(!queue->qp)) {
+		if (ep->state == DAT_EP_STATE_DISCONNECTED || ep->gone)
+			ibd_queue_flush(queue);
+	} else if (flags & DAT_COMPLETION_MORE_FLAG) {
+		ibd_conn_ring_later(ep->conn);
+	} else {
+		ibd_recv_run_newest(ep, slot, seq);
+	}
+	if (unlikely((READ_ONCE(ep->soft_mark) & ep->hard_mark) != DAT_WATERMARK_INFINITE))
+		ibd_recv_check_marks(ep);
+}
+
+static noinline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
+				      const struct dat_lmr_triplet *iov,
+				      union dat_context cookie, u32 flags)
 {
 	struct ibd_queue *queue = &ep->recv;
 	struct ibd_slot *slot;
@@ -126,40 +189,47 @@ static __always_inline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
 		     (u32)count > ep->attr.max_recv_iov))
 		return ibd_recv_refusal(ep, flags);
 	slot = ibd_slot(queue, queue->tail);
-	ret = ibd_queue_check_room(queue) ?:
-	      ibd_gather(slot, ep->pz, count, iov, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
+	ret = ibd_queue_check_room(queue) ?: ibd_slot_gather(slot, ep->pz, count, iov);
 	if (unlikely(ret))
 		return ret;
 
-	slot->cookie = cookie;
 	slot->operation = DAT_DTO_RECEIVE;
-	slot->status = IBD_PENDING;
 	slot->flags |= flags & DAT_COMPLETION_UNSIGNALLED_FLAG ? IBD_SLOT_QUIET : 0;
 	trace_dat_post(&ep->obj, slot, queue->tail);
-	queue->tail++;
-
-	if (unlikely(!queue->qp)) {
-		if (ep->state == DAT_EP_STATE_DISCONNECTED || ep->gone)
-			ibd_queue_flush(queue);
-	} else if (flags & DAT_COMPLETION_MORE_FLAG) {
-		ibd_conn_ring_later(ep->conn);
-	} else {
-		ibd_recv_run(ep);
-	}
-	if (unlikely((READ_ONCE(ep->soft_mark) & ep->hard_mark) != DAT_WATERMARK_INFINITE))
-		ibd_recv_check_marks(ep);
+	ibd_receive_commit(ep, slot, cookie, flags);
 	return DAT_SUCCESS;
+}
+
+/* The short way for a receive. Returns false if it has not taken the post. */
+static __always_inline bool ibd_try_receive(struct ibd_ep *ep, const struct dat_lmr_triplet *iov,
+					    union dat_context cookie, u32 flags)
+{
+	struct ibd_slot *slot;
+	struct ibd_lmr *lmr;
+
+	if (unlikely(ep->obj.dead || flags & ~DAT_COMPLETION_MORE_FLAG ||
+		     ibd_queue_is_full(&ep->recv)))
+		return false;
+	lmr = ibd_single_lmr(ep, DAT_DTO_RECEIVE, iov);
+	if (unlikely(!lmr))
+		return false;
+
+	slot = ibd_slot(&ep->recv, ep->recv.tail);
+	ibd_single_fill(slot, lmr, iov, DAT_DTO_RECEIVE);
+	ibd_receive_commit(ep, slot, cookie, flags);
+	return true;
 }
 
 u32 ibd_post_recv(struct dat_object *obj, int count, const struct dat_lmr_triplet *iov,
 		  union dat_context cookie, u32 flags)
 {
 	struct ibd_ep *ep = ibd_of(ep, obj);
-	u32 ret;
+	u32 ret = DAT_SUCCESS;
 
-	spin_lock_bh(&ep->lock);
-	ret = ibd_queue_receive(ep, count, iov, cookie, flags);
-	spin_unlock_bh(&ep->lock);
+	spin_lock(&ep->lock);
+	if (unlikely(count != 1 || !ibd_try_receive(ep, iov, cookie, flags)))
+		ret = ibd_queue_receive(ep, count, iov, cookie, flags);
+	spin_unlock(&ep->lock);
 	return ret;
 }
 
@@ -186,7 +256,7 @@ static __always_inline u32 ibd_request_check(struct ibd_ep *ep, u32 flags)
  * iWARP a send can complete before an earlier read, and siw leaves the pages of
  * a large unsignalled send with TCP. Some completion must free a full queue.
  */
-static bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd_slot *slot)
+static __always_inline bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd_slot *slot)
 {
 	struct ibd_ia *ia = ibd_ia(&ep->obj);
 	struct ibd_queue *queue = &ep->send;
@@ -199,18 +269,21 @@ static bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd_slot *slot)
 	       queue->tail + 1 - READ_ONCE(queue->head) < queue->depth;
 }
 
-static __always_inline void ibd_request_commit(struct ibd_ep *ep, struct ibd_slot *slot,
+/* Returns the request's sequence number. */
+static __always_inline u32 ibd_request_enqueue(struct ibd_ep *ep, struct ibd_slot *slot,
 					       union dat_context cookie, u32 flags)
 {
 	struct ibd_queue *queue = &ep->send;
 
 	slot->cookie = cookie;
-	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
-		slot->send_flags |= IB_SEND_FENCE;
-	if (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
-		slot->send_flags |= IB_SEND_SOLICITED;
-	if (flags & DAT_COMPLETION_UNSIGNALLED_FLAG)
-		slot->flags |= IBD_SLOT_QUIET;
+	if (unlikely(flags & ~IBD_USUAL_FLAGS)) {
+		if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG)
+			slot->send_flags |= IB_SEND_FENCE;
+		if (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
+			slot->send_flags |= IB_SEND_SOLICITED;
+		if (flags & DAT_COMPLETION_UNSIGNALLED_FLAG)
+			slot->flags |= IBD_SLOT_QUIET;
+	}
 	if (flags & DAT_COMPLETION_SUPPRESS_FLAG)
 		slot->flags |= IBD_SLOT_SILENT;
 
@@ -222,11 +295,17 @@ static __always_inline void ibd_request_commit(struct ibd_ep *ep, struct ibd_slo
 		slot->send_flags |= IB_SEND_SIGNALED;
 		queue->unsignalled = 0;
 	}
-	trace_dat_post(&ep->obj, slot, queue->tail);
-	queue->tail++;
+	return queue->tail++;
+}
+
+static void ibd_request_commit(struct ibd_ep *ep, struct ibd_slot *slot,
+			       union dat_context cookie, u32 flags)
+{
+	trace_dat_post(&ep->obj, slot, ep->send.tail);
+	ibd_request_enqueue(ep, slot, cookie, flags);
 
 	if (unlikely(!ep->conn))
-		ibd_queue_flush(queue);
+		ibd_queue_flush(&ep->send);
 	else if (flags & DAT_COMPLETION_MORE_FLAG)
 		ibd_conn_ring_later(ep->conn);
 	else
@@ -287,20 +366,22 @@ static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot
 			  reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
 }
 
-/* An inline segment holds a CPU pointer, and needs no sync. */
-static __always_inline void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
+/* For a slot of one segment. Inline, it holds a CPU pointer and needs no sync. */
+static __always_inline void ibd_slot_try_inline(struct ibd_slot *slot, const struct ibd_lmr *lmr,
+						const struct ibd_conn *conn)
 {
-	struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[0];
-
-	if (!ep->conn || slot->length > ep->conn->sender.max_inline || slot->count != 1 ||
-	    !lmr->cpu)
-		return;
-	/* The copy would be made now, and a fence waits for a read to bring the data. */
-	if (unlikely(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
+	if (slot->length > conn->sender.max_inline || !lmr->cpu)
 		return;
 	slot->sge[0].addr += (unsigned long)lmr->cpu - lmr->local;
 	slot->send_flags |= IB_SEND_INLINE;
 	slot->flags &= ~IBD_SLOT_SYNC;
+}
+
+static void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
+{
+	/* The copy would be made now, and a fence waits for a read to bring the data. */
+	if (ep->conn && slot->count == 1 && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
+		ibd_slot_try_inline(slot, ibd_slot_lmrs(slot)[0], ep->conn);
 }
 
 static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *slot,
@@ -441,10 +522,108 @@ u32 ibd_post_request(struct dat_object *obj, const struct dat_request *request)
 	struct ibd_ep *ep = ibd_of(ep, obj);
 	u32 ret;
 
-	spin_lock_bh(&ep->lock);
+	spin_lock(&ep->lock);
 	ret = ibd_queue_request(ep, request);
-	spin_unlock_bh(&ep->lock);
+	spin_unlock(&ep->lock);
 	return ret;
+}
+
+/* What an RDMA needs beyond its local segment. */
+static __always_inline bool ibd_single_fits(struct ibd_conn *conn, u8 operation, u64 length,
+					    const struct ibd_lmr *lmr,
+					    const struct dat_rmr_triplet *remote)
+{
+	if (operation == DAT_DTO_SEND)
+		return true;
+	if (operation == DAT_DTO_RDMA_WRITE)
+		return remote && length <= remote->segment_length;
+	return remote && length == remote->segment_length && conn->may_read &&
+	       (lmr->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG || !conn->ia->sinks);
+}
+
+/* The short way for a request. Returns false if it has not taken the post. */
+static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
+					    const struct dat_lmr_triplet *iov,
+					    union dat_context cookie,
+					    const struct dat_rmr_triplet *remote, u32 flags)
+{
+	bool reads = operation == DAT_DTO_RDMA_READ;
+	struct ibd_conn *conn;
+	struct ibd_slot *slot;
+	struct ibd_lmr *lmr;
+	u32 seq;
+
+	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || flags & ~IBD_USUAL_FLAGS ||
+		     ibd_queue_is_full(&ep->send)))
+		return false;
+	lmr = ibd_single_lmr(ep, operation, iov);
+	conn = ep->conn;
+	if (unlikely(!lmr || !ibd_single_fits(conn, operation, iov->segment_length, lmr, remote)))
+		return false;
+
+	slot = ibd_slot(&ep->send, ep->send.tail);
+	ibd_single_fill(slot, lmr, iov, operation);
+	slot->word = 0;
+	slot->send_flags = 0;
+	slot->opcode = IB_WR_SEND;
+	if (operation != DAT_DTO_SEND) {
+		slot->opcode = reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
+		slot->remote_addr = remote->target_address;
+		slot->rkey = remote->rmr_context;
+	}
+	if (!reads)
+		ibd_slot_try_inline(slot, lmr, conn);
+	seq = ibd_request_enqueue(ep, slot, cookie, flags);
+	if (flags & DAT_COMPLETION_MORE_FLAG)
+		ibd_conn_ring_later(conn);
+	else
+		ibd_send_run_newest(ep, conn, slot, seq);
+	return true;
+}
+
+static noinline u32 ibd_post_single_fully(struct ibd_ep *ep, u8 operation,
+					  const struct dat_lmr_triplet *iov,
+					  union dat_context cookie,
+					  const struct dat_rmr_triplet *remote, u32 flags)
+{
+	struct dat_request request = {
+		.operation = operation,
+		.flags = flags,
+		.count = 1,
+		.iov = iov,
+		.cookie = cookie,
+		.remote = remote,
+	};
+
+	return ibd_post_request(&ep->obj.dat, &request);
+}
+
+static __always_inline u32 __ibd_post_single(struct ibd_ep *ep, u8 operation,
+					     const struct dat_lmr_triplet *iov,
+					     union dat_context cookie,
+					     const struct dat_rmr_triplet *remote, u32 flags)
+{
+	spin_lock(&ep->lock);
+	if (likely(ibd_try_request(ep, operation, iov, cookie, remote, flags))) {
+		spin_unlock(&ep->lock);
+		return DAT_SUCCESS;
+	}
+	spin_unlock(&ep->lock);
+	return ibd_post_single_fully(ep, operation, iov, cookie, remote, flags);
+}
+
+/* One copy for each operation, so that none tests for the others. */
+u32 ibd_post_single(struct dat_object *obj, enum dat_dto_operation operation,
+		    const struct dat_lmr_triplet *iov, union dat_context cookie,
+		    const struct dat_rmr_triplet *remote, u32 flags)
+{
+	struct ibd_ep *ep = ibd_of(ep, obj);
+
+	if (operation == DAT_DTO_RDMA_WRITE)
+		return __ibd_post_single(ep, DAT_DTO_RDMA_WRITE, iov, cookie, remote, flags);
+	if (operation == DAT_DTO_SEND)
+		return __ibd_post_single(ep, DAT_DTO_SEND, iov, cookie, NULL, flags);
+	return __ibd_post_single(ep, DAT_DTO_RDMA_READ, iov, cookie, remote, flags);
 }
 
 static u32 ibd_queue_bind(struct ibd_ep *ep, struct ibd_rmr *rmr, struct dat_bind *bind)

@@ -24,6 +24,13 @@ static size_t ibd_ring_size(const struct ibd_ring *ring)
 	return (ring->mask + 1) * ring->stride;
 }
 
+static bool ibd_ring_is_cached(const struct ibd_ring *ring)
+{
+	size_t size = ibd_ring_size(ring);
+
+	return size <= IBD_DEFAULT_RING && roundup_pow_of_two(size) > IBD_DEFAULT_RING;
+}
+
 bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth,
 		    int max_sge)
 {
@@ -32,7 +39,7 @@ bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth,
 	ring->mask = roundup_pow_of_two(max(depth, 1)) - 1;
 	ring->max_sge = max(max_sge, 1);
 	ring->stride = IBD_SLOT_SIZE(ring->max_sge);
-	if (ibd_ring_size(ring) == IBD_DEFAULT_RING)
+	if (ibd_ring_is_cached(ring))
 		ring->slots = kmem_cache_zalloc(ibd_ring_cache, GFP_KERNEL);
 	else
 		ring->slots = kvzalloc(ibd_ring_size(ring), GFP_KERNEL);
@@ -51,7 +58,7 @@ bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth,
 
 void ibd_ring_free(struct ibd_ring *ring)
 {
-	if (ring->slots && ibd_ring_size(ring) == IBD_DEFAULT_RING)
+	if (ring->slots && ibd_ring_is_cached(ring))
 		kmem_cache_free(ibd_ring_cache, ring->slots);
 	else
 		kvfree(ring->slots);

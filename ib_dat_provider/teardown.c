@@ -169,7 +169,7 @@ void ibd_conn_reap_work(struct work_struct *work)
 
 	if (conn->ep)
 		ibd_put(&conn->ep->obj);
-	kfree(conn);
+	kmem_cache_free(ibd_conn_cache, conn);
 	if (atomic_dec_and_test(&ia->conns))
 		wake_up_all(&ia->wait);
 	ibd_put(&ia->obj);

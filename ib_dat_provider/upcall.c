@@ -10,7 +10,7 @@
  */
 #include <linux/hashtable.h>
 
-#include "evd.h"
+#include "complete.h"
 
 /* Upcalls and full batches, before others get the CPU. */
 #define IBD_POLL_BUDGET		64
@@ -95,47 +95,72 @@ static void ibd_poller_solicit(struct ibd_evd *evd)
 	last->quiet = false;
 }
 
-/* Returns true if a CQ may have more. */
-static __always_inline bool ibd_poller_poll(struct ibd_evd *evd)
+/* A softirq poller need not turn softirqs off. */
+static __always_inline void ibd_poller_lock(struct ibd_evd *evd, bool softirq)
+	__acquires(&evd->lock)
 {
+	if (softirq)
+		spin_lock(&evd->lock);
+	else
+		spin_lock_bh(&evd->lock);
+}
+
+static __always_inline void ibd_poller_unlock(struct ibd_evd *evd, bool softirq)
+	__releases(&evd->lock)
+{
+	if (softirq)
+		spin_unlock(&evd->lock);
+	else
+		spin_unlock_bh(&evd->lock);
+}
+
+/* Polls the CQs that have interrupted. It may take one event, as evd->upcall_event. */
+static __always_inline struct ibd_harvest ibd_poller_poll(struct ibd_evd *evd)
+{
+	struct ibd_harvest one, all = {};
 	struct ibd_cq *cq;
-	bool more = false;
 
 	list_for_each_entry(cq, &evd->cqs, link) {
 		if (READ_ONCE(cq->armed))
 			continue;
-		more |= ibd_cq_poll(cq);
+		one = ibd_cq_poll(evd, cq, &evd->upcall_event,
+				  !all.taken && evd->upcalls && list_empty(&evd->events));
+		all.taken += one.taken;
+		all.more |= one.more;
 		if (unlikely(evd->solicited))
 			ibd_poller_solicit(evd);
 	}
-	return more;
+	return all;
 }
 
-static __always_inline void ibd_poller_upcall(struct ibd_evd *evd)
+static __always_inline void ibd_poller_upcall(struct ibd_evd *evd, bool softirq)
 {
 	struct dat_upcall_object upcall = evd->upcall;
-	struct dat_event event;
-	bool more;
+	bool more = !list_empty(&evd->events);
 
-	ibd_evd_take(evd, &event);
-	more = !list_empty(&evd->events);
-	spin_unlock_bh(&evd->lock);
-	upcall.upcall_func(upcall.instance_data, &event, more);
-	spin_lock_bh(&evd->lock);
+	ibd_poller_unlock(evd, softirq);
+	upcall.upcall_func(upcall.instance_data, &evd->upcall_event, more);
+	ibd_poller_lock(evd, softirq);
 }
 
 /* Under evd->lock, dropped for each upcall. Returns false if out of budget. */
-static __always_inline bool ibd_poller_run(struct ibd_evd *evd)
+static __always_inline bool ibd_poller_run(struct ibd_evd *evd, bool softirq)
 {
 	int budget = IBD_POLL_BUDGET;
-	bool more;
+	struct ibd_harvest harvest;
 
 	evd->running = true;
 	do {
-		more = ibd_poller_poll(evd);
-		for (; evd->upcalls && evd->loud && budget > 0; budget--)
-			ibd_poller_upcall(evd);
-	} while (more && --budget > 0);
+		harvest = ibd_poller_poll(evd);
+		if (harvest.taken) {
+			ibd_poller_upcall(evd, softirq);
+			budget--;
+		}
+		for (; evd->loud && evd->upcalls && budget > 0; budget--) {
+			ibd_evd_take(evd, &evd->upcall_event);
+			ibd_poller_upcall(evd, softirq);
+		}
+	} while (harvest.more && --budget > 0);
 	evd->running = false;
 
 	WRITE_ONCE(evd->runs, evd->runs + 1);
@@ -164,7 +189,7 @@ static void ibd_poller_work(struct work_struct *work)
 	struct ibd_evd *evd = container_of(work, struct ibd_evd, work);
 
 	ibd_evd_lock(evd);
-	if (!ibd_poller_run(evd) || !ibd_poller_rest(evd))
+	if (!ibd_poller_run(evd, false) || !ibd_poller_rest(evd))
 		ibd_poller_schedule(evd);
 	ibd_evd_unlock(evd);
 	ibd_put(&evd->obj);
@@ -175,15 +200,16 @@ static int ibd_poller_softirq(struct irq_poll *iop, int weight)
 	struct ibd_evd *evd = container_of(iop, struct ibd_evd, iop);
 	bool finished;
 
-	ibd_evd_lock(evd);
-	finished = ibd_poller_run(evd);
+	spin_lock(&evd->lock);
+	finished = ibd_poller_run(evd, true);
 	if (finished) {
 		/* An interrupt is ignored until this, so arm only afterwards. */
 		irq_poll_complete(iop);
 		if (!ibd_poller_rest(evd))
 			irq_poll_sched(iop);
 	}
-	ibd_evd_unlock(evd);
+	ibd_evd_notify(evd);
+	spin_unlock(&evd->lock);
 	return finished ? 0 : weight;
 }
 

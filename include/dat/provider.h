@@ -7,7 +7,8 @@
  * masks and the pointers, and calls a method. A method that may sleep runs with
  * a reference on the object. One that may not runs under rcu_read_lock(). Both
  * keep only the memory alive: the method must find out, under a lock of its
- * own, whether another thread has freed the object.
+ * own, whether another thread has freed the object. The methods of the data
+ * path, marked below, run under rcu_read_lock_bh() instead.
  */
 #ifndef _DAT_PROVIDER_H
 #define _DAT_PROVIDER_H
@@ -166,6 +167,7 @@ struct dat_ops {
 	u32 (*evd_query)(struct dat_object *evd, struct dat_evd_param *param);
 	u32 (*evd_resize)(struct dat_object *evd, int min_qlen);
 	u32 (*evd_post_se)(struct dat_object *evd, void *pointer);
+	/* Softirqs are off. */
 	u32 (*evd_dequeue)(struct dat_object *evd, struct dat_event *events,
 			   int max_events, int *num_events);
 	u32 (*evd_wait)(struct dat_object *evd, u32 timeout,
@@ -217,9 +219,18 @@ struct dat_ops {
 				u32 timeout);
 	u32 (*ep_free)(struct dat_object *ep);
 
-	/* dat_ep_post_rdma_write(). These check their own pointers. */
+	/*
+	 * dat_ep_post_rdma_write(). The posts check their own pointers, and
+	 * those on an EP run with softirqs off.
+	 */
 	u32 (*post_request)(struct dat_object *ep,
 			    const struct dat_request *request);
+	/* The same for a send, RDMA write or RDMA read of just one segment. */
+	u32 (*post_single)(struct dat_object *ep,
+			   enum dat_dto_operation operation,
+			   const struct dat_lmr_triplet *iov,
+			   union dat_context cookie,
+			   const struct dat_rmr_triplet *remote, u32 flags);
 	u32 (*post_recv)(struct dat_object *ep, int count,
 			 const struct dat_lmr_triplet *iov,
 			 union dat_context cookie, u32 flags);
@@ -267,13 +278,55 @@ void dat_object_withdraw(struct dat_object *obj);
 void dat_object_put(struct dat_object *obj);
 struct dat_object *dat_object_find(const void *handle,
 				   enum dat_handle_type type);
-struct dat_object *dat_object_find_lmr(u32 lmr_context);
 u32 dat_bad_handle(enum dat_handle_type type);
 u32 dat_check_address(const struct sockaddr *address);
 
 static inline void dat_object_get(struct dat_object *obj)
 {
 	refcount_inc(&obj->refs);
+}
+
+/* The handle table is dat.ko's own. It is here so that a post can inline its lookup. */
+#define DAT_INDEX_BITS	20
+#define DAT_CHUNK_BITS	10
+#define DAT_CHUNK_SLOTS	BIT(DAT_CHUNK_BITS)
+#define DAT_CHUNKS	BIT(DAT_INDEX_BITS - DAT_CHUNK_BITS)
+
+struct dat_slot {
+	struct dat_object __rcu *obj;
+	u32 generation;
+	u32 next_free;
+};
+
+extern struct dat_slot *dat_chunks[DAT_CHUNKS];
+
+/* Under RCU. Only the low bits of @index count. */
+static inline struct dat_object *dat_table_entry(u32 index)
+{
+	struct dat_slot *chunk;
+
+	chunk = READ_ONCE(dat_chunks[(index >> DAT_CHUNK_BITS) % DAT_CHUNKS]);
+	if (unlikely(!chunk))
+		return NULL;
+	return rcu_dereference_check(chunk[index % DAT_CHUNK_SLOTS].obj,
+				     rcu_read_lock_bh_held());
+}
+
+/**
+ * dat_object_find_lmr() - look up an LMR by its key
+ * @lmr_context: any value
+ *
+ * Context: Under rcu_read_lock() or rcu_read_lock_bh().
+ * Return: as dat_object_find().
+ */
+static inline struct dat_object *dat_object_find_lmr(u32 lmr_context)
+{
+	struct dat_object *obj = dat_table_entry(lmr_context);
+
+	if (unlikely(!obj || obj->key != lmr_context ||
+		     obj->type != DAT_HANDLE_TYPE_LMR))
+		return NULL;
+	return obj;
 }
 
 #endif /* _DAT_PROVIDER_H */
