@@ -29,7 +29,7 @@ def conform(guest, kunit, request):
     return run
 
 
-@pytest.mark.on(slow=["debug/rxe", "debug/siw", "debug/strict", "debug-6.1/rxe"])
+@pytest.mark.on("debug/rxe", slow=["debug/siw", "debug/strict", "debug-6.1/rxe"])
 def test_conformance(conform):
     conform()
 
