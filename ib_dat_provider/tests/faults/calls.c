@@ -37,12 +37,12 @@ static u32 register_other_types(struct rig *rig)
 
 static u32 resize_evd(struct rig *rig)
 {
-	return dat_evd_resize(rig->conn_evd, 64) ?: dat_evd_resize(rig->conn_evd, 8);
+	return dat_evd_resize(rig->async_evd, 16) ?: dat_evd_resize(rig->async_evd, 8);
 }
 
 static u32 resize_srq(struct rig *rig)
 {
-	return traffic_post_receive(rig, SERVER_RECEIVES) ?: dat_srq_resize(rig->srq, 100) ?:
+	return traffic_post_receive(rig, SERVER_RECEIVES) ?: dat_srq_resize(rig->srq, 8) ?:
 	       dat_srq_set_lw(rig->srq, 1);
 }
 
@@ -247,7 +247,7 @@ static u32 find_route(struct rig *rig)
 const struct fault_case fault_cases[] = {
 	{ "ia_open", rig_advance, RIG_NOTHING, RIG_NOTHING },
 	{ "evd_create", rig_advance, RIG_OPEN, RIG_OPEN },
-	{ "evd_resize", resize_evd, RIG_EVDS, RIG_EVDS },
+	{ "evd_resize", resize_evd, RIG_OPEN, RIG_NOTHING },
 	{ "pz_create", rig_advance, RIG_EVDS, RIG_EVDS },
 	{ "first_lmr", rig_advance, RIG_PZ, RIG_EVDS },
 	{ "lmr_types", register_other_types, RIG_LMRS, RIG_LMRS },

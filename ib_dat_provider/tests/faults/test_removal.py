@@ -15,6 +15,7 @@ LISTENERS = 5   # of the states that the consumer holds
 ADD_DEVICE = "rdma link add $DEVICE type $TRANSPORT netdev $LINK"
 
 everywhere = pytest.mark.on("6.12/rxe", "6.12/siw", "6.12/strict")
+slow_on_soft = pytest.mark.on("6.12/strict", slow=["6.12/rxe", "6.12/siw"])
 # Without its address no answer reaches an open request, and siw waits 10 s for one.
 slow_on_siw = pytest.mark.on("6.12/rxe", "6.12/strict", slow=["6.12/siw"])
 
@@ -65,7 +66,7 @@ def test_a_consumer_unloads_without_closing_when_its_link_is_deleted(guest, cons
     guest.unload("dat_faults", "ib_dat_provider")
 
 
-@everywhere
+@slow_on_soft
 def test_only_the_consumer_can_unload_and_its_ias_are_closed_for_it(guest, consumer):
     consumer.hold()
     for module in "ib_dat_provider", "dat", "rdma_cm", "ib_core":
@@ -83,7 +84,7 @@ def test_only_the_consumer_can_unload_and_its_ias_are_closed_for_it(guest, consu
     assert_it_works(consumer)
 
 
-@everywhere
+@slow_on_soft
 def test_a_rename_and_a_new_address_disturb_nothing_and_listeners_follow(guest, consumer):
     consumer.hold()
     guest.run("rdma dev set $DEVICE name other0")

@@ -9,6 +9,46 @@ import pytest
 CASES = re.findall(r'^\t\{ "(\w+)", ', (Path(__file__).parent / "calls.c").read_text(), re.M)
 NO_VERB = {"ia_open", "evd_create", "evd_resize", "ep_create", "ep_modify", "busy_port",
            "registry_query", "watch", "route"}
+NO_ALLOCATION = {"posts", "chained_posts", "srq_posts", "bind", "scatterlists", "relay",
+                 "keepalive", "disconnect", "frees", "abrupt_close"}
+
+
+@pytest.fixture
+def failing_memory(guest):
+    """Let allocations be failed, on one CPU so that they come in one order.
+
+    The kernel's checkers must keep working, so their caches are left out, and with
+    them the nodes of xarrays, which the DMA checker uses. So is iw_cm_listen(), which
+    makes the same allocation for each place in the backlog. One address is enough.
+    """
+    symbols = guest.run("grep -F '[iw_cm]' /proc/kallsyms").stdout
+    starts = {line.split()[2]: int(line.split()[0], 16) for line in symbols.splitlines()}
+    start = starts["iw_cm_listen"]
+    end = min(address for address in starts.values() if address > start)
+    guest.run(f"""set -e
+        ip -6 address flush dev $LINK
+        cd /sys/kernel/slab
+        for cache in kmalloc-* ibd_ring; do
+            echo 1 >$cache/failslab
+        done
+        cd /sys/kernel/debug
+        echo 99 >fail_page_alloc/min-order
+        echo 0 >failslab/verbose
+        echo 0 >failslab/ignore-gfp-wait
+        echo 1 >failslab/cache-filter
+        echo {start:#x} >failslab/reject-start
+        echo {end:#x} >failslab/reject-end
+        echo 0 >/sys/devices/system/cpu/cpu1/online""")
+    yield
+    if not guest.machine.failure:
+        guest.run("""set -e
+            echo 1 >/sys/devices/system/cpu/cpu1/online
+            cd /sys/kernel/debug
+            echo 1 >fail_page_alloc/min-order
+            echo 1 >failslab/ignore-gfp-wait
+            for file in cache-filter reject-start reject-end; do echo 0 >failslab/$file; done
+            rdma link delete $DEVICE
+            ip link delete $LINK""")
 
 
 def sweep(consumer, what, cases):
@@ -24,3 +64,17 @@ def sweep(consumer, what, cases):
 @pytest.mark.on("6.12/strict")
 def test_any_verb_may_fail(consumer):
     assert sweep(consumer, "verbs", CASES) == NO_VERB
+
+
+@pytest.mark.on("debug/strict")
+def test_any_allocation_may_fail(guest, consumer, failing_memory):
+    cases = [case for case in CASES if case != "first_lmr"]
+    assert sweep(consumer, "allocations", cases) <= NO_ALLOCATION
+    assert "dma-debug disabled" not in guest.log()
+
+
+@pytest.mark.slow
+@pytest.mark.on("debug/strict")
+def test_any_allocation_of_the_first_registration_may_fail(consumer, failing_memory):
+    """One fault makes iw_cm drop the provider's request to itself, which takes 10 s."""
+    assert not sweep(consumer, "allocations", ["first_lmr"])
