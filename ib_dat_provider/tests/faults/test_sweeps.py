@@ -28,7 +28,7 @@ def failing_memory(guest):
     guest.run(f"""set -e
         ip -6 address flush dev $LINK
         cd /sys/kernel/slab
-        for cache in kmalloc-* ibd_ring; do
+        for cache in kmalloc-* ibd_*; do
             echo 1 >$cache/failslab
         done
         cd /sys/kernel/debug
