@@ -46,20 +46,23 @@ void walk_buffer_put(struct walk_buffer *buffer)
 	spin_unlock_bh(&buffer->lock);
 }
 
+static void audit_source_and_landing(const u8 *data)
+{
+	for (int i = 0; i < WALK_CELLS; i++) {
+		if (data[i] != (u8)i && (data[i] || i < WALK_LANDING)) {
+			walk_fail("byte %d of a buffer is %#x", i, data[i]);
+			return;
+		}
+	}
+}
+
 static void buffer_audit_and_free(struct walk_buffer *buffer)
 {
 	if (!buffer->data)
 		return;
 	if (!buffer->users && buffer->seal != buffer_hash(buffer))
 		walk_fail("memory changed after dat_lmr_free()");
-	for (int i = 0; i < WALK_CELLS; i++) {
-		u8 byte = buffer->data[i];
-
-		if (byte != (u8)i && (byte || i < WALK_LANDING)) {
-			walk_fail("byte %d of a buffer is %#x", i, byte);
-			break;
-		}
-	}
+	audit_source_and_landing(buffer->data);
 	kvfree(buffer->data);
 }
 
@@ -297,4 +300,9 @@ void walk_audit(struct walk_round *round)
 		buffer_audit_and_free(&round->objects[DAT_HANDLE_TYPE_LMR][i].region.own);
 	for (int i = 0; i < WALK_SITES; i++)
 		buffer_audit_and_free(&round->sites[i].loose);
+	for (int i = 0; i < WALK_POSTS; i++) {
+		if (round->posts[i].window)
+			audit_source_and_landing(round->posts[i].window);
+		kfree(round->posts[i].window);
+	}
 }

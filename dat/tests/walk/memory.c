@@ -78,9 +78,10 @@ static bool describe(struct walker *w, struct walk_region *region,
 
 static void give_back(struct walker *w, struct walk_region *region)
 {
-	if (region->mapped)
-		CALL(w, dat_ia_dma_unmap, walk_exactly(w, w->site->ia), region->mapping);
-	walk_buffer_put(region->buffer);
+	/* While the mapping stays, a bounce buffer may still be copied back. */
+	if (!region->mapped ||
+	    !CALL(w, dat_ia_dma_unmap, walk_exactly(w, w->site->ia), region->mapping))
+		walk_buffer_put(region->buffer);
 }
 
 static u32 choose_privileges(struct walker *w, enum dat_mem_type type)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Steps that post work: transfers, atomics and binds. */
+#include <linux/slab.h>
+
 #include "walk.h"
 
 /* A post that is being prepared. */
@@ -223,6 +225,9 @@ static void rdma_read(struct walker *w)
 		return;
 	sink = loose ? &w->site->loose : draft.lmr->region.buffer;
 	cut(w, &draft, walk_post_take_cell(draft.post, sink), length);
+	/* The scrap cell is shared, so it cannot be mapped for one read. */
+	if (loose && !draft.post->sink)
+		return;
 
 	cookie = begin_request(w, &draft);
 	if (loose)
@@ -268,7 +273,10 @@ static void bind(struct walker *w)
 		return;
 	cut(w, &draft, WALK_SOURCE, WALK_CELLS);
 	draft.local[0].segment_length = walk_one_in(w, 8) ? 0 : WALK_CELLS;
-	sg_init_one(draft.post->sg, loose->data, WALK_CELLS);
+	draft.post->window = kmemdup(loose->data, WALK_CELLS, GFP_ATOMIC | __GFP_NOWARN);
+	if (!draft.post->window)
+		return;
+	sg_init_one(draft.post->sg, draft.post->window, WALK_CELLS);
 
 	cookie = begin_request(w, &draft);
 	if (walk_one_in(w, 4)) {

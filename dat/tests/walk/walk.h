@@ -107,6 +107,7 @@ struct walk_post {
 	struct walk_queue *queue;
 	struct walk_post *previous;
 	struct walk_buffer *sink;
+	u8 *window;		/* of a bind, since DMA mappings may not overlap */
 	struct scatterlist sg[WALK_SEGMENTS];
 	enum walk_call call;
 	u32 number;
