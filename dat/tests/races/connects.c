@@ -5,6 +5,7 @@
 #include <linux/delay.h>
 #include <linux/mm.h>
 #include <linux/random.h>
+#include <linux/slab.h>
 #include <linux/vmstat.h>
 
 #include "races.h"
@@ -244,6 +245,13 @@ static bool cycle_end(struct rig_pair *pair, unsigned int n)
 	return true;
 }
 
+/* kfree_rcu() holds memory for seconds. Since 6.12, destroying a cache flushes that. */
+static void finish_deferred_frees(void)
+{
+	rcu_barrier();
+	kmem_cache_destroy(kmem_cache_create("dat_races", 64, 0, 0, NULL));
+}
+
 /* Connect, transfer and disconnect. Logs the memory in use at each tenth. */
 bool race_cycles(struct rig *rig)
 {
@@ -255,7 +263,7 @@ bool race_cycles(struct rig *rig)
 			return false;
 		if (n % tenth)
 			continue;
-		rcu_barrier();
+		finish_deferred_frees();
 		pr_info("after %u cycles: %lu KiB of slab\n", n,
 			global_node_page_state_pages(NR_SLAB_UNRECLAIMABLE_B) * (PAGE_SIZE / SZ_1K));
 	}
