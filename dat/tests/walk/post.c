@@ -228,6 +228,11 @@ static void rdma_read(struct walker *w)
 	/* The scrap cell is shared, so it cannot be mapped for one read. */
 	if (loose && !draft.post->sink)
 		return;
+	/* Two entries would share a cache line. */
+	if (loose) {
+		sg_init_one(draft.post->sg, sg_virt(draft.post->sg), length);
+		draft.segments = 1;
+	}
 
 	cookie = begin_request(w, &draft);
 	if (loose)
