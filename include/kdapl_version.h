@@ -7,8 +7,8 @@
 #define KDAPL_MINOR	0
 #define KDAPL_PATCH	0
 
-#define KDAPL_QUOTE(major, minor, patch)	#major "." #minor "." #patch
-#define KDAPL_EXPAND(major, minor, patch)	KDAPL_QUOTE(major, minor, patch)
-#define KDAPL_VERSION	KDAPL_EXPAND(KDAPL_MAJOR, KDAPL_MINOR, KDAPL_PATCH)
+#define KDAPL_QUOTE(text)	#text
+#define KDAPL_EXPAND(text)	KDAPL_QUOTE(text)
+#define KDAPL_VERSION		KDAPL_EXPAND(KDAPL_MAJOR.KDAPL_MINOR.KDAPL_PATCH)
 
 #endif /* KDAPL_VERSION_H */
