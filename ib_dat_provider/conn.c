@@ -274,6 +274,8 @@ static void ibd_conn_work(struct work_struct *work)
 		return;
 	if (READ_ONCE(conn->overtaken) && READ_ONCE(conn->phase) == IBD_HANDSHAKE)
 		rdma_notify(conn->id, IB_EVENT_COMM_EST);
+	if (conn->passive && READ_ONCE(conn->speak_at))
+		ibd_stream_wake(conn);
 	spin_lock_bh(&ep->lock);
 	if (!conn->reason)
 		ibd_conn_tick(conn);

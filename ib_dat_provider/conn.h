@@ -267,6 +267,7 @@ void ibd_qp_destroy(struct ibd_conn *conn);
 /* stream.c */
 void ibd_stream_open(struct ibd_conn *conn);
 void ibd_stream_close(struct ibd_conn *conn);
+void ibd_stream_wake(struct ibd_conn *conn);
 bool ibd_stream_awaits_ack(const struct ibd_conn *conn);
 u32 ibd_stream_progress(const struct ibd_conn *conn);
 bool ibd_stream_may_be_unread(const struct ibd_conn *conn);

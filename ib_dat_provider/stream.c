@@ -5,7 +5,8 @@
  * An empty RDMA read is the only request that a peer answers without a key or a
  * buffer. But if siw is sending when one arrives, it answers with the length of
  * its previous request, and the connection breaks. So on siw a ping is an empty
- * write, and TCP's acknowledgement is the answer. The socket is only ever read.
+ * write, and TCP's acknowledgement is the answer.
+ * Nothing in the socket is changed.
  */
 #include <net/inet6_hashtables.h>
 #include <net/tcp.h>
@@ -55,6 +56,21 @@ void ibd_stream_close(struct ibd_conn *conn)
 {
 	if (conn->stream)
 		sock_put(conn->stream);
+}
+
+/*
+ * siw accepts before it starts to watch the socket, and does not see what came in
+ * between until more comes. Our own active side nudges it, but no other does.
+ */
+void ibd_stream_wake(struct ibd_conn *conn)
+{
+	struct sock *sk = READ_ONCE(conn->stream);
+
+	if (!sk || skb_queue_empty_lockless(&sk->sk_receive_queue))
+		return;
+	lock_sock(sk);
+	sk->sk_data_ready(sk);
+	release_sock(sk);
 }
 
 bool ibd_stream_awaits_ack(const struct ibd_conn *conn)
