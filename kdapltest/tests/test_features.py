@@ -17,7 +17,7 @@ def test_the_wire_format(kunit):
     kunit("kdapltest_unit")
 
 
-@pytest.mark.on(*BOTH)
+@pytest.mark.on(*BOTH, slow=["debug/rxe"])
 def test_every_kind_of_memory_and_queue_carries_checked_data(guest):
     for options in ("-M physical", "-M platform --rmr", "-M ia --srq", "--rmr --srq"):
         server = serve(guest, options)
@@ -66,7 +66,7 @@ def test_between_two_guests(pair):
     stop(far, server)
 
 
-@pytest.mark.on("6.12/siw")
+@pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
 def test_a_peer_that_dies_in_silence_is_noticed(pair):
     near, far = pair
     server = serve(far, "--timeout 3")
@@ -240,4 +240,11 @@ def test_a_32_bit_program_drives_a_64_bit_kernel(guest):
     job = client(guest, VALIDATED, program="/share/kdapltest32")
     assert "Validation       : passed" in job.stdout
     assert guest.run("/share/kdapltest32 -T I").stdout == guest.run("kdapltest -T I").stdout
+    stop(guest, server)
+
+
+@pytest.mark.slow
+def test_the_default_limits_allow_500_connections(guest):
+    server = serve(guest)
+    assert "10 threads, 50 EPs" in client(guest, f"-T T -i 2 -t 10 -w 50 {PING_PONG}").stdout
     stop(guest, server)

@@ -48,7 +48,7 @@ def test_a_dapltest_server(guest):
 
 
 @pytest.mark.on("6.12/siw")
-@pytest.mark.parametrize("times", [5])
+@pytest.mark.parametrize("times", [5, pytest.param(200, marks=pytest.mark.slow)])
 def test_a_read_into_two_segments_ends_on_iwarp(guest, times):
     server = serve(guest)
     job = guest.run(f"for i in $(seq {times}); do "

@@ -46,7 +46,7 @@ def dropped(server, count):
     return re.findall(r"^kdapltest: dropped the client at [\d.]+: (.*)", server.stderr, re.M)
 
 
-@pytest.mark.on("6.12/rxe")
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 def test_a_wrong_client_is_dropped_with_the_reason(guest):
     sends = [(0, SR, 1, 64), (1, SR, 1, 64)]
     mistakes = [
@@ -77,7 +77,7 @@ def test_a_wrong_client_is_dropped_with_the_reason(guest):
     assert_idle(guest)
 
 
-@pytest.mark.on("6.12/rxe")
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 @pytest.mark.parametrize("last", ["hold", ""], ids=["falls silent", "leaves"])
 def test_a_client_that_stops_at_any_step_is_dropped(guest, last):
     server = serve(guest, "--timeout 4")
@@ -91,6 +91,17 @@ def test_a_client_that_stops_at_any_step_is_dropped(guest, last):
     if last:
         assert {re.sub(r"the peer fell silent: we waited \d+ s for ", "", reason)
                 for reason in reasons} == set(STAGES.values())
+    client(guest, "-T Q")
+    server.wait(30)
+
+
+@pytest.mark.slow
+@pytest.mark.on("6.12/siw", "debug/siw")
+def test_a_client_that_speaks_at_once_is_heard(guest):
+    """Now and then its first messages arrive before siw has finished accepting."""
+    server = serve(guest, "--timeout 8")
+    for _ in range(1 if guest.options.debug else 15):
+        assert len(seen(peer(guest, ask(b"", test=9) * 20))) == 20
     client(guest, "-T Q")
     server.wait(30)
 
@@ -133,7 +144,7 @@ def test_a_server_killed_at_any_stage_leaves_nothing(guest):
     assert_idle(guest)
 
 
-@pytest.mark.on("6.12/rxe")
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "debug/rxe"])
 def test_a_client_killed_after_any_step_leaves_nothing(guest):
     server = serve(guest, "--timeout 2")
     commands = [aimed(f"-T T -d -i 50 -V {PING_PONG}"), aimed("-T P -d -i 50 RR"), aimed("-T A -d"),
@@ -164,7 +175,7 @@ def test_a_client_killed_after_any_step_leaves_nothing(guest):
     assert_idle(guest)
 
 
-@pytest.mark.on("6.12/rxe", "6.12/siw")
+@pytest.mark.on("6.12/rxe", "6.12/siw", slow=["debug/rxe"])
 def test_each_run_says_that_its_adapter_vanished(guest):
     jobs = [serve(guest), serve(guest, "-n 50000")]
     for command in (ENDLESS, "-T P -i 4000000000 -p 4 RW"):
@@ -176,7 +187,8 @@ def test_each_run_says_that_its_adapter_vanished(guest):
         assert job.stderr.endswith(f"the adapter of {guest.ia} was removed or has failed\n")
 
 
-@pytest.mark.on("6.12/rxe")
+# Debian's kernels zero every page anyway, so only the debug kernel shows that we do.
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "debug/rxe"])
 @pytest.mark.parametrize("options", ["", "-M physical --rmr", "-M platform", "-M ia"])
 def test_a_peer_sees_only_zeros_and_no_address(guest, options):
     server = serve(guest, options)
