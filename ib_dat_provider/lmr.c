@@ -100,8 +100,7 @@ static u32 ibd_lmr_register_list(struct ibd_lmr *lmr, struct scatterlist *sg, in
 	u32 ret;
 	int err;
 
-	mr = ib_alloc_mr(lmr->pz->pd, IB_MR_TYPE_MEM_REG,
-			 ibd_pages_spanned(lmr->address, lmr->length));
+	mr = ibd_mr_alloc(lmr->pz, ibd_pages_spanned(lmr->address, lmr->length));
 	if (IS_ERR(mr)) {
 		ibd_dbg("cannot allocate an MR: %pe", mr);
 		return DAT_OUT_OF(MEMORY_REGION);

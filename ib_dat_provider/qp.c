@@ -42,7 +42,7 @@ static u32 ibd_sinks_create(struct ibd_conn *conn, int count)
 	if (!sender->sinks)
 		return DAT_OUT_OF(MEMORY);
 	while (sender->num_sinks < count) {
-		struct ib_mr *mr = ib_alloc_mr(conn->pz->pd, IB_MR_TYPE_MEM_REG, pages);
+		struct ib_mr *mr = ibd_mr_alloc(conn->pz, pages);
 
 		if (IS_ERR(mr))
 			return DAT_OUT_OF(MEMORY_REGION);

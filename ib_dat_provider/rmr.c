@@ -282,7 +282,7 @@ static bool ibd_rmr_repair(struct ibd_ia *ia, struct ibd_rmr *rmr)
 	ibd_for_each_window(window, rmr) {
 		if (READ_ONCE(window->mr))
 			continue;
-		mr = ib_alloc_mr(rmr->pz->pd, IB_MR_TYPE_MEM_REG, rmr->max_pages);
+		mr = ibd_mr_alloc(rmr->pz, rmr->max_pages);
 		if (IS_ERR(mr))
 			return false;
 		if (xa_err(xa_store(&ia->windows, IBD_KEY_INDEX(mr->rkey), window, GFP_KERNEL))) {
