@@ -42,6 +42,7 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	limits->message = min_t(u64, (u64)limits->iov * limits->pages * PAGE_SIZE,
 				min_t(u32, attr->max_msg_sz, SZ_1G));
 	limits->vectors = max(port->device->num_comp_vectors, 1);
+	limits->siw = port->device->ops.driver_id == RDMA_DRIVER_SIW;
 	limits->virt_dma = ib_uses_virt_dma(port->device);
 
 	limits->extensions = IBD_EXTENSIONS;

@@ -89,6 +89,7 @@ struct ibd_limits {
 	u32 extensions;
 	enum dat_transport transport;
 	bool virt_dma;
+	bool siw;
 };
 
 /* One IA name. Its open IAs keep it allocated after the device has gone. */

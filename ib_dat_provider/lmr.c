@@ -89,7 +89,8 @@ static u32 ibd_lmr_map(struct ibd_ia *ia, struct ibd_lmr *lmr)
 			     &lmr->map);
 	if (ret)
 		return ret;
-	lmr->address = (unsigned long)lmr->map->cpu ?: lmr->map->lead;
+	lmr->address = param->mem_type == DAT_MEM_TYPE_VIRTUAL ? (unsigned long)lmr->map->cpu :
+								 lmr->map->lead;
 	lmr->length = lmr->map->length;
 	return DAT_SUCCESS;
 }

@@ -149,6 +149,28 @@ static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
 	return DAT_SUCCESS;
 }
 
+/* Gives scattered pages one virtual address. Only on siw, whose runs are pointers. */
+static u32 ibd_map_alias(struct ibd_map *map, u32 count)
+{
+	struct page **pages = kvmalloc_array(count, sizeof(*pages), GFP_KERNEL);
+	const struct ibd_run *run;
+	unsigned long addr;
+	u32 i = 0;
+
+	if (!pages)
+		return DAT_OUT_OF(MEMORY);
+	for (run = map->runs; run < map->runs + map->count; run++)
+		for (addr = run->addr & PAGE_MASK; addr < run->addr + run->length;
+		     addr += PAGE_SIZE)
+			pages[i++] = virt_to_page((void *)addr);
+	map->alias = vmap(pages, count, VM_MAP, PAGE_KERNEL);
+	kvfree(pages);
+	if (!map->alias)
+		return DAT_OUT_OF(MEMORY);
+	map->cpu = map->alias + map->lead;
+	return DAT_SUCCESS;
+}
+
 /* For VIRTUAL, PHYSICAL and PLATFORM memory. */
 u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 		   union dat_region_description region, u64 length,
@@ -178,6 +200,8 @@ u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 	map->lead = lead;
 	map->users = 1;
 	ret = ibd_map_fill(map, type, region, length);
+	if (!ret && ia->limits.siw && map->count > 1 && !map->cpu)
+		ret = ibd_map_alias(map, pages);
 	if (ret)
 		ibd_map_put(map);
 	else
@@ -190,6 +214,8 @@ void ibd_map_put(struct ibd_map *map)
 	if (--map->users)
 		return;
 	ibd_map_unmap(map);
+	if (map->alias)
+		vunmap(map->alias);
 	kvfree(map);
 }
 

@@ -36,6 +36,7 @@ struct ibd_map {
 	struct list_head link;	/* in ia->dma_maps, if it is the consumer's */
 	struct ib_device *device;
 	void *cpu;		/* NULL unless it has one virtual address */
+	void *alias;		/* our own mapping behind cpu, or NULL */
 	u32 lead;		/* where it starts in its first page */
 	u32 length;
 	int users;

@@ -384,11 +384,32 @@ static void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
 		ibd_slot_try_inline(slot, ibd_slot_lmrs(slot)[0], ep->conn);
 }
 
+/*
+ * siw carries its place in one segment's page list over to the next segment, and
+ * then sends other memory. Under local_dma_lkey it copies from any kernel address.
+ */
+static void ibd_avoid_page_lists(struct ibd_ep *ep, struct ibd_slot *slot)
+{
+	int i;
+
+	if (slot->count < 2 || !ibd_ia(&ep->obj)->limits.siw)
+		return;
+	for (i = 0; i < slot->count; i++) {
+		struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[i];
+
+		if (!lmr->cpu)
+			continue;
+		slot->sge[i].addr += (unsigned long)lmr->cpu - lmr->local;
+		slot->sge[i].lkey = ep->pz->dma_lkey;
+	}
+}
+
 static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *slot,
 					    const struct dat_request *request)
 {
 	if (unlikely(slot->length > ep->attr.max_message_size))
 		return IBD_TOO_LONG;
+	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = request->modifiers & DAT_REQUEST_INVALIDATE ? IB_WR_SEND_WITH_INV :
 								     IB_WR_SEND;
 	/* siw takes an inline send with invalidate, and then drops the connection. */
@@ -403,6 +424,7 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 	if (unlikely(slot->length > request->remote->segment_length ||
 		     slot->length > ep->attr.max_rdma_size))
 		return IBD_TOO_LONG;
+	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = IB_WR_RDMA_WRITE;
 	if (unlikely(request->modifiers & DAT_REQUEST_IMMEDIATE)) {
 		if (!(ibd_ia(&ep->obj)->limits.extensions & DAT_EXT_IMMEDIATE))

@@ -38,7 +38,7 @@ void ibd_stream_open(struct ibd_conn *conn)
 {
 	struct sock *sk;
 
-	if (conn->ia->device->ops.driver_id != RDMA_DRIVER_SIW)
+	if (!conn->ia->limits.siw)
 		return;
 	rcu_read_lock();
 	sk = ibd_stream_find(&conn->id->route.addr);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Sends, receives, RDMA writes and RDMA reads: their data, order and failures. */
 #include <linux/sizes.h>
+#include <linux/io.h>
 #include "conformance.h"
 
 #define GUARD		13
@@ -237,7 +238,40 @@ static void failed_suppressed_request_has_its_event_and_flushes_the_rest(struct 
 		CONN_EVENT(test, r->a, BROKEN);
 }
 
+/* The region is the third page of a buffer and then its first, and is sent back to front. */
+static void segments_may_go_backwards_through_scattered_pages(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	struct kit_buf *pages = kit_buf(kit, 4 * PAGE_SIZE, KIT_LOCAL);
+	struct kit_buf *window = kit_buf(kit, 200, KIT_ALL);
+	u64 list[] = { virt_to_phys(pages->data + 2 * PAGE_SIZE), virt_to_phys(pages->data) };
+	struct dat_lmr_triplet iov[] = {
+		{ .virtual_address = PAGE_SIZE, .segment_length = 100 },
+		{ .virtual_address = 0, .segment_length = 100 },
+	};
+	struct dat_rmr_triplet remote = kit_remote(window, 0, 200);
+	union dat_region_description region = { .for_array = list };
+	struct rig *r = connected_rig(test, NULL);
+	struct dat_lmr *lmr;
+
+	kit_fill(pages, 0, 100, RIG_SEED);
+	kit_fill(pages, 2 * PAGE_SIZE, 100, RIG_SEED + 1);
+	KIT_OK(test, dat_lmr_kcreate(kit->ia, DAT_MEM_TYPE_PHYSICAL, region, 2, kit->pz, KIT_LOCAL,
+				     0, &lmr, &iov[0].lmr_context, NULL, NULL, NULL));
+	iov[1].lmr_context = iov[0].lmr_context;
+
+	KIT_OK(test, kit_recv(r->b, r->dst, 200, 0));
+	KIT_OK(test, dat_ep_post_rdma_write(r->a->ep, 2, iov, NO_COOKIE, &remote, 0));
+	KIT_OK(test, dat_ep_post_send(r->a->ep, 2, iov, NO_COOKIE, 0));
+	KIT_DONE(test, r->b->recv, 0);
+	KIT_TRUE(test, kit_holds(r->dst, 0, 100, RIG_SEED));
+	KIT_TRUE(test, kit_holds(r->dst, 100, 100, RIG_SEED + 1));
+	KIT_TRUE(test, kit_holds(window, 0, 100, RIG_SEED));
+	KIT_TRUE(test, kit_holds(window, 100, 100, RIG_SEED + 1));
+}
+
 static struct kunit_case transfer_cases[] = {
+	KUNIT_CASE(segments_may_go_backwards_through_scattered_pages),
 	KUNIT_CASE_PARAM(each_operation_moves_exactly_its_bytes, size_gen_params),
 	KUNIT_CASE(receive_waits_for_the_connection_and_the_acceptor_may_speak_first),
 	KUNIT_CASE(segments_fill_in_order_and_empty_ones_are_ignored),
