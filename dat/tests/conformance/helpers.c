@@ -9,18 +9,6 @@
 
 #define HELPER_COOKIE 0xfeed
 
-static char *silent;
-module_param(silent, charp, 0444);
-MODULE_PARM_DESC(silent, "An address on the IA's link that nobody has");
-
-static char *unrouted;
-module_param(unrouted, charp, 0444);
-MODULE_PARM_DESC(unrouted, "An address to which this machine has no route");
-
-static bool slow;
-module_param(slow, bool, 0444);
-MODULE_PARM_DESC(slow, "Also run the cases that wait for many seconds");
-
 struct rig *idle_rig(struct kunit *test, const struct dat_ep_attr *attr)
 {
 	struct kit *kit = test->priv;
@@ -313,17 +301,17 @@ static void given_address(struct kit *kit, const char *parameter, const char *te
 
 void silent_address(struct kit *kit, struct sockaddr_storage *address)
 {
-	given_address(kit, "silent", silent, address);
+	given_address(kit, "silent", kit_options.silent, address);
 }
 
 void unrouted_address(struct kit *kit, struct sockaddr_storage *address)
 {
-	given_address(kit, "unrouted", unrouted, address);
+	given_address(kit, "unrouted", kit_options.unrouted, address);
 }
 
 void need_time(struct kit *kit)
 {
-	if (!slow)
+	if (!kit_options.slow)
 		kunit_skip(kit->test, "it takes many seconds, and the parameter slow is not set");
 }
 

@@ -207,6 +207,39 @@ static void ep_sizes_stop_at_the_limits_of_the_ia(struct kunit *test)
 	KIT_OK(test, dat_ep_create(kit->ia, kit->pz, NULL, NULL, NULL, &attr, &ep));
 }
 
+/* Every segment is the same region, at both ends. */
+static void message_of_the_largest_size_arrives(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	u64 size = kit->attr.max_message_size, block = min(size, kit->attr.max_lmr_block_size);
+	struct dat_ep_attr attr = kit_ep_attr(kit);
+	int i, count = div64_u64(size + block - 1, block);
+	struct dat_lmr_triplet *from, *to;
+	struct kit_buf *src, *dst;
+	struct kit_pair pair;
+
+	if (size >= SZ_8M)
+		kunit_skip(test, "a message of %llu bytes takes too long in a guest", size);
+	attr.max_message_size = size;
+	attr.max_recv_iov = count;
+	attr.max_request_iov = count;
+	pair = kit_pair(kit, &attr);
+	src = kit_register(kit, kit_valloc(kit, block), block, KIT_LOCAL);
+	dst = kit_register(kit, kit_valloc(kit, block), block, KIT_LOCAL);
+	kit_fill(src, 0, block, RIG_SEED);
+	from = kit_alloc(kit, count * sizeof(*from));
+	to = kit_alloc(kit, count * sizeof(*to));
+	for (i = 0; i < count; i++) {
+		from[i] = kit_local(src, 0, min(block, size - i * block));
+		to[i] = kit_local(dst, 0, from[i].segment_length);
+	}
+
+	KIT_OK(test, dat_ep_post_recv(pair.passive->ep, count, to, NO_COOKIE, 0));
+	KIT_OK(test, dat_ep_post_send(pair.active->ep, count, from, NO_COOKIE, 0));
+	KIT_EQ(test, KIT_DONE(test, pair.passive->recv, 0).transfered_length, size);
+	KIT_TRUE(test, kit_holds(dst, 0, block, RIG_SEED));
+}
+
 /* Every other byte of a buffer, as count segments. */
 static struct dat_lmr_triplet *comb(struct kit_buf *buf, int count)
 {
@@ -339,6 +372,7 @@ static struct kunit_case limits_cases[] = {
 	KUNIT_CASE(max_evd_qlen_is_exact),
 	KUNIT_CASE_PARAM(ep_connects_at_its_limit_and_is_refused_above, ep_limit_gen_params),
 	KUNIT_CASE(ep_sizes_stop_at_the_limits_of_the_ia),
+	KUNIT_CASE(message_of_the_largest_size_arrives),
 	KUNIT_CASE(message_has_as_many_segments_as_the_ia_says),
 	KUNIT_CASE(rdma_has_as_many_segments_as_the_ia_says),
 	KUNIT_CASE(srq_limits_are_exact),

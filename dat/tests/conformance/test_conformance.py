@@ -15,14 +15,14 @@ def conform(guest, kunit, request):
     def run(only=None, **settings):
         settings["max_objects"] = MAX_OBJECTS
         before = {name: guest.run(f"cat {PARAMETERS}/{name}").stdout.strip() for name in settings}
-        guest.load("dat_kit", ia=guest.ia)
         for name, value in settings.items():
             guest.run(f"echo {value} >{PARAMETERS}/{name}")
         # The strict adapter sends no packet, so no host can be silent to it.
         unused = guest.addr.rpartition(".")[0] + ".99"
         silent = {} if guest.transport == "strict" else {"silent": unused}
-        kunit("dat_conformance", only=only, slow=request.config.getoption("slow"),
-              unrouted=UNROUTED, **silent)
+        guest.load("dat_kit", ia=guest.ia, slow=request.config.getoption("slow"),
+                   unrouted=UNROUTED, **silent)
+        kunit("dat_conformance", only=only)
         for name, value in before.items():
             guest.run(f"echo {value} >{PARAMETERS}/{name}")
 

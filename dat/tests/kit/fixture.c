@@ -16,6 +16,15 @@ EXPORT_SYMBOL_GPL(kit_patience_ms);
 module_param_named(patience_ms, kit_patience_ms, uint, 0644);
 MODULE_PARM_DESC(patience_ms, "How long a check waits before it fails");
 
+struct kit_options kit_options;
+EXPORT_SYMBOL_GPL(kit_options);
+module_param_named(silent, kit_options.silent, charp, 0444);
+MODULE_PARM_DESC(silent, "An address on the IA's link that nobody has");
+module_param_named(unrouted, kit_options.unrouted, charp, 0444);
+MODULE_PARM_DESC(unrouted, "An address to which this machine has no route");
+module_param_named(slow, kit_options.slow, bool, 0444);
+MODULE_PARM_DESC(slow, "Also run the cases that wait for many seconds");
+
 struct kit_allocation {
 	struct list_head node;
 	void *memory;

@@ -19,6 +19,15 @@
 #include <linux/stringify.h>
 #include <dat/ext.h>
 
+/* Parameters of dat_kit, since 6.1 runs a module's suites before it reads its own. */
+struct kit_options {
+	char *silent;
+	char *unrouted;
+	bool slow;
+};
+
+extern struct kit_options kit_options;
+
 /* Only a failing case waits this long, so it can be generous. */
 extern unsigned int kit_patience_ms;
 #define KIT_PATIENCE_MS		kit_patience_ms
