@@ -13,10 +13,10 @@
 #include "core.h"
 
 #define DAT_FREE_SLOTS		4096
-#define DAT_KEY_GENERATION	GENMASK(31 - DAT_INDEX_BITS, 0)
+#define DAT_KEY_GENERATION	GENMASK(31 - __DAT_INDEX_BITS, 0)
 
-struct dat_slot *dat_chunks[DAT_CHUNKS] __read_mostly;
-EXPORT_SYMBOL_GPL(dat_chunks);
+struct __dat_slot *__dat_chunks[__DAT_CHUNKS] __read_mostly;
+EXPORT_SYMBOL_GPL(__dat_chunks);
 
 /* Protects the free list and changes to the table. Nothing nests inside. */
 static DEFINE_SPINLOCK(dat_table_lock);
@@ -25,9 +25,9 @@ static u32 dat_num_free;
 static u32 dat_first_free;
 static u32 dat_last_free;
 
-static struct dat_slot *dat_slot(u32 index)
+static struct __dat_slot *dat_slot(u32 index)
 {
-	return &dat_chunks[index >> DAT_CHUNK_BITS][index % DAT_CHUNK_SLOTS];
+	return &__dat_chunks[index >> __DAT_CHUNK_BITS][index % __DAT_CHUNK_SLOTS];
 }
 
 static void dat_slot_release(u32 index)
@@ -48,24 +48,24 @@ static bool dat_table_is_low(void)
 
 static bool dat_table_grow(void)
 {
-	struct dat_slot *chunk;
+	struct __dat_slot *chunk;
 	u32 i, base;
 
-	chunk = kvcalloc(DAT_CHUNK_SLOTS, sizeof(*chunk), GFP_KERNEL);
+	chunk = kvcalloc(__DAT_CHUNK_SLOTS, sizeof(*chunk), GFP_KERNEL);
 	if (!chunk)
 		return false;
 
 	spin_lock(&dat_table_lock);
-	if (dat_num_chunks == DAT_CHUNKS) {
+	if (dat_num_chunks == __DAT_CHUNKS) {
 		spin_unlock(&dat_table_lock);
 		kvfree(chunk);
 		return false;
 	}
-	base = dat_num_chunks * DAT_CHUNK_SLOTS;
+	base = dat_num_chunks * __DAT_CHUNK_SLOTS;
 	/* Lookups depend on the pointer, and must find the chunk zeroed. */
-	smp_store_release(&dat_chunks[dat_num_chunks], chunk);
+	smp_store_release(&__dat_chunks[dat_num_chunks], chunk);
 	dat_num_chunks++;
-	for (i = 0; i < DAT_CHUNK_SLOTS; i++)
+	for (i = 0; i < __DAT_CHUNK_SLOTS; i++)
 		dat_slot_release(base + i);
 	spin_unlock(&dat_table_lock);
 	return true;
@@ -74,7 +74,7 @@ static bool dat_table_grow(void)
 /* Gives @obj its handle and one reference, and lets lookups find it. */
 u32 dat_table_add(struct dat_object *obj)
 {
-	struct dat_slot *slot;
+	struct __dat_slot *slot;
 	u32 index;
 
 	spin_lock(&dat_table_lock);
@@ -91,7 +91,7 @@ u32 dat_table_add(struct dat_object *obj)
 
 	if (!(++slot->generation & DAT_KEY_GENERATION))
 		slot->generation++;
-	obj->key = slot->generation << DAT_INDEX_BITS | index;
+	obj->key = slot->generation << __DAT_INDEX_BITS | index;
 	obj->handle = (void *)(unsigned long)(BITS_PER_LONG == 32 ? obj->key :
 				(u64)slot->generation << 32 | index);
 	refcount_set(&obj->refs, 1);
@@ -103,7 +103,7 @@ u32 dat_table_add(struct dat_object *obj)
 void dat_table_free(void)
 {
 	while (dat_num_chunks)
-		kvfree(dat_chunks[--dat_num_chunks]);
+		kvfree(__dat_chunks[--dat_num_chunks]);
 }
 
 /**
@@ -170,7 +170,7 @@ EXPORT_SYMBOL_GPL(dat_object_add_ia);
  */
 void dat_object_withdraw(struct dat_object *obj)
 {
-	u32 index = obj->key % BIT(DAT_INDEX_BITS);
+	u32 index = obj->key % BIT(__DAT_INDEX_BITS);
 
 	spin_lock(&dat_table_lock);
 	RCU_INIT_POINTER(dat_slot(index)->obj, NULL);
@@ -225,7 +225,7 @@ struct dat_object *dat_lookup_get(const void *handle, u32 type)
 
 	rcu_read_lock();
 	obj = dat_lookup(handle, type);
-	if (obj && !refcount_inc_not_zero(&obj->refs))
+	if (obj && !dat_object_tryget(obj))
 		obj = NULL;
 	rcu_read_unlock();
 	return obj;
@@ -236,11 +236,10 @@ struct dat_object *dat_lookup_owned(const struct module *owner, u32 *cursor)
 {
 	struct dat_object *obj = NULL;
 
-	while (!obj && *cursor < READ_ONCE(dat_num_chunks) * DAT_CHUNK_SLOTS) {
+	while (!obj && *cursor < READ_ONCE(dat_num_chunks) * __DAT_CHUNK_SLOTS) {
 		rcu_read_lock();
-		obj = dat_table_entry((*cursor)++);
-		if (obj && (obj->owner != owner ||
-			    !refcount_inc_not_zero(&obj->refs)))
+		obj = __dat_table_entry((*cursor)++);
+		if (obj && (obj->owner != owner || !dat_object_tryget(obj)))
 			obj = NULL;
 		rcu_read_unlock();
 	}
@@ -283,7 +282,7 @@ static u32 dat_access(void *handle, enum dat_handle_type *type,
 	u32 ret = DAT_SUCCESS;
 
 	rcu_read_lock();
-	obj = dat_table_entry((unsigned long)handle);
+	obj = __dat_table_entry((unsigned long)handle);
 	if (!obj || obj->handle != handle || obj->type > DAT_HANDLE_TYPE_SRQ)
 		ret = DAT_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
 	else if (type)

@@ -12,7 +12,7 @@
 /* Under RCU. */
 static inline struct dat_object *dat_lookup(const void *handle, u32 type)
 {
-	struct dat_object *obj = dat_table_entry((unsigned long)handle);
+	struct dat_object *obj = __dat_table_entry((unsigned long)handle);
 
 	if (unlikely(!obj || obj->handle != handle || obj->type != type))
 		return NULL;

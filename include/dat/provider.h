@@ -18,6 +18,7 @@
 #include <linux/refcount.h>
 #include <linux/wait.h>
 #include <dat/ext.h>
+#include <dat/private.h>
 
 #define DAT_BAD_ARG(n)	DAT_ERROR(DAT_INVALID_PARAMETER, DAT_INVALID_ARG##n)
 #define DAT_BAD_HANDLE(role) \
@@ -37,21 +38,26 @@ struct dat_object {
 	u32 key;	/* the handle in 32 bits, for an lmr_context */
 	u32 type;	/* enum dat_handle_type */
 	const struct dat_ops *ops;
-	refcount_t refs;
 	struct dat_object *parent;	/* the IA; NULL in an IA */
 	struct dat_provider *provider;	/* in an IA */
+
+	/* private: */
+	refcount_t refs;
 	struct module *owner;		/* in an IA: who opened it */
 	union dat_context context;
 };
 
-/* One IA name. The provider fills in the first field and zeroes the rest. */
+/* One IA name. The provider sets ops and zeroes the rest. */
 struct dat_provider {
 	const struct dat_ops *ops;
-	struct dat_provider_info info;
+	struct dat_provider_info info;	/* as last registered */
+
+	/* private: */
 	struct list_head link;
 	atomic_t opens;
 };
 
+/* dat_ia_open()'s arguments. */
 struct dat_open {
 	struct dat_provider *provider;
 	struct module *owner;
@@ -60,6 +66,7 @@ struct dat_open {
 	struct dat_ia **ia;
 };
 
+/* An EP's handles, unchecked. Any may be NULL. */
 struct dat_ep_links {
 	struct dat_pz *pz;
 	struct dat_evd *recv_evd;
@@ -68,6 +75,7 @@ struct dat_ep_links {
 	struct dat_srq *srq;
 };
 
+/* dat_ep_connect_from()'s arguments. A dup has no addresses and no qualifier. */
 struct dat_connect {
 	const struct sockaddr *remote;
 	const struct sockaddr *local;	/* or NULL */
@@ -79,6 +87,7 @@ struct dat_connect {
 	enum dat_connect_flags flags;
 };
 
+/* dat_psp_create_at()'s arguments. An RSP has only a qualifier and an EVD. */
 struct dat_listen {
 	u64 conn_qual;	/* zero asks for any, and returns it */
 	const struct sockaddr *local;	/* or NULL */
@@ -91,11 +100,12 @@ struct dat_listen {
 #define DAT_REQUEST_INVALIDATE	BIT(1)	/* a send; word is the key */
 #define DAT_REQUEST_IMMEDIATE	BIT(2)	/* an RDMA write; word is the data */
 
+/* Any post to an EP's request queue, but for a bind. */
 struct dat_request {
 	u16 operation;	/* enum dat_dto_operation */
 	u16 modifiers;
-	u32 flags;
-	int count;
+	u32 flags;	/* DAT_COMPLETION_* */
+	int count;	/* of iov or sgl */
 	u32 word;
 	union {
 		const struct dat_lmr_triplet *iov;
@@ -281,35 +291,27 @@ struct dat_object *dat_object_find(const void *handle,
 u32 dat_bad_handle(enum dat_handle_type type);
 u32 dat_check_address(const struct sockaddr *address);
 
+/**
+ * dat_object_get() - take another reference
+ * @obj: an object that has one for certain
+ *
+ * Context: Any context.
+ */
 static inline void dat_object_get(struct dat_object *obj)
 {
 	refcount_inc(&obj->refs);
 }
 
-/* The handle table is dat.ko's own. It is here so that a post can inline its lookup. */
-#define DAT_INDEX_BITS	20
-#define DAT_CHUNK_BITS	10
-#define DAT_CHUNK_SLOTS	BIT(DAT_CHUNK_BITS)
-#define DAT_CHUNKS	BIT(DAT_INDEX_BITS - DAT_CHUNK_BITS)
-
-struct dat_slot {
-	struct dat_object __rcu *obj;
-	u32 generation;
-	u32 next_free;
-};
-
-extern struct dat_slot *dat_chunks[DAT_CHUNKS];
-
-/* Under RCU. Only the low bits of @index count. */
-static inline struct dat_object *dat_table_entry(u32 index)
+/**
+ * dat_object_tryget() - take a reference on an object that a lookup found
+ * @obj: the object
+ *
+ * Context: Under the RCU lock of the lookup.
+ * Return: false if its last reference has gone.
+ */
+static inline bool __must_check dat_object_tryget(struct dat_object *obj)
 {
-	struct dat_slot *chunk;
-
-	chunk = READ_ONCE(dat_chunks[(index >> DAT_CHUNK_BITS) % DAT_CHUNKS]);
-	if (unlikely(!chunk))
-		return NULL;
-	return rcu_dereference_check(chunk[index % DAT_CHUNK_SLOTS].obj,
-				     rcu_read_lock_bh_held());
+	return refcount_inc_not_zero(&obj->refs);
 }
 
 /**
@@ -321,7 +323,7 @@ static inline struct dat_object *dat_table_entry(u32 index)
  */
 static inline struct dat_object *dat_object_find_lmr(u32 lmr_context)
 {
-	struct dat_object *obj = dat_table_entry(lmr_context);
+	struct dat_object *obj = __dat_table_entry(lmr_context);
 
 	if (unlikely(!obj || obj->key != lmr_context ||
 		     obj->type != DAT_HANDLE_TYPE_LMR))
