@@ -50,6 +50,12 @@ static inline u32 dat_may_sleep(void)
 
 u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
 
+/* The error for a method that the provider has left out. */
+static inline u32 dat_need_method(bool present)
+{
+	return likely(present) ? DAT_SUCCESS : DAT_FAILURE(MODEL_NOT_SUPPORTED);
+}
+
 /*
  * Call a method that may sleep. @check is the error in the other arguments, if
  * any; a bad handle is reported before it.
@@ -59,7 +65,7 @@ u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
 	u32 __ret = dat_enter(handle, DAT_HANDLE_TYPE_##type, &__obj);	\
 									\
 	if (!__ret) {							\
-		__ret = (check);					\
+		__ret = (check) ?: dat_need_method(__obj->ops->method);	\
 		if (!__ret)						\
 			__ret = __obj->ops->method(__obj, ##__VA_ARGS__); \
 		dat_object_put(__obj);					\
@@ -67,7 +73,7 @@ u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
 	__ret;								\
 })
 
-#define __dat_call_rcu(lock, unlock, type, handle, check, method, ...) ({ \
+#define __dat_call_rcu(lock, unlock, required, type, handle, check, method, ...) ({ \
 	struct dat_object *__obj;					\
 	u32 __ret;							\
 									\
@@ -75,6 +81,8 @@ u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
 	lock();								\
 	__obj = dat_lookup(handle, type);				\
 	__ret = __obj ? (check) : dat_bad_handle(type);			\
+	if (!(required) && __obj && !__ret)				\
+		__ret = dat_need_method(__obj->ops->method);		\
 	if (likely(__obj && !__ret))					\
 		__ret = __obj->ops->method(__obj, ##__VA_ARGS__);	\
 	unlock();							\
@@ -83,12 +91,17 @@ u32 dat_enter(const void *handle, u32 type, struct dat_object **obj);
 
 /* The same for a method that never sleeps. It writes to nothing shared. */
 #define dat_call_rcu(type, ...)						\
-	__dat_call_rcu(rcu_read_lock, rcu_read_unlock,			\
+	__dat_call_rcu(rcu_read_lock, rcu_read_unlock, false,		\
 		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
 
-/* The data path must keep softirqs off anyway, which gives it RCU for free. */
+/* For the data path, whose methods the registry has made sure of. */
+#define dat_call_fast(type, ...)					\
+	__dat_call_rcu(rcu_read_lock, rcu_read_unlock, true,		\
+		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
+
+/* Most of that must keep softirqs off anyway, which gives it RCU for free. */
 #define dat_call_bh(type, ...)						\
-	__dat_call_rcu(rcu_read_lock_bh, rcu_read_unlock_bh,		\
+	__dat_call_rcu(rcu_read_lock_bh, rcu_read_unlock_bh, true,	\
 		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
 
 /* The error for argument @n, unless it is @good. */
@@ -126,7 +139,7 @@ static inline u32 dat_renumber(u32 ret, const char *positions)
 }
 
 /* registry.c */
-const struct dat_ops *dat_registry_next_ops(const struct dat_ops *after);
+const struct dat_ops *dat_registry_next_ops(const struct dat_ops *ops);
 u32 dat_registry_subscribe(struct dat_object *watch);
 
 /* watch.c */

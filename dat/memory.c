@@ -143,7 +143,7 @@ u32 dat_rmr_bind(struct dat_rmr *rmr, const struct dat_lmr_triplet *segment,
 	u32 bad = dat_need(segment, 2) ?:
 		  dat_need(!(privileges & ~DAT_MEM_PRIV_KNOWN), 3) ?:
 		  dat_need(rmr_context, 7);
-	u32 ret = dat_call_rcu(RMR, rmr, bad, rmr_bind, &bind);
+	u32 ret = dat_call_fast(RMR, rmr, bad, rmr_bind, &bind);
 
 	if (!ret)
 		*rmr_context = bind.remote.rmr_context;
@@ -168,7 +168,7 @@ u32 dat_rmr_bind_sg(struct dat_rmr *rmr, struct scatterlist *sgl, int nents,
 	u32 bad = dat_need(sgl, 2) ?: dat_need(nents > 0, 3) ?:
 		  dat_need(!(privileges & ~DAT_MEM_PRIV_KNOWN), 4) ?:
 		  dat_need(remote, 8);
-	u32 ret = dat_call_rcu(RMR, rmr, bad, rmr_bind, &bind);
+	u32 ret = dat_call_fast(RMR, rmr, bad, rmr_bind, &bind);
 
 	if (!ret)
 		*remote = bind.remote;
@@ -185,7 +185,7 @@ u32 dat_rmr_invalidate(struct dat_rmr *rmr, struct dat_ep *ep,
 		       enum dat_completion_flags flags)
 {
 	struct dat_bind bind = { .ep = ep, .cookie = cookie, .flags = flags };
-	u32 ret = dat_call_rcu(RMR, rmr, 0, rmr_bind, &bind);
+	u32 ret = dat_call_fast(RMR, rmr, 0, rmr_bind, &bind);
 
 	return dat_trace(dat_renumber(ret, "1--234"), rmr,
 			 ", ep %#lx, flags %#x", dat_id(ep), flags);

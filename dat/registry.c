@@ -42,18 +42,31 @@ static bool dat_name_is_valid(const char *name)
 	return *name && strnlen(name, DAT_NAME_MAX_LENGTH) < DAT_NAME_MAX_LENGTH;
 }
 
+/* Has it the methods that are called without a look? */
+static bool dat_ops_are_valid(const struct dat_ops *ops)
+{
+	if (!ops || !ops->release || !ops->ia_open || !ops->ia_status || !ops->ia_close)
+		return false;
+	if (ops->ep_create && !(ops->post_request && ops->post_single && ops->post_recv))
+		return false;
+	return (!ops->evd_create || ops->evd_dequeue) &&
+	       (!ops->rmr_create || ops->rmr_bind) &&
+	       (!ops->srq_create || ops->srq_post_recv);
+}
+
 /**
  * dat_registry_add_provider() - offer an IA
  * @provider: its methods; it must stay in place until it is removed
  * @info: its name and version; copied
  *
  * Context: Process context. May sleep.
- * Return: DAT_PROVIDER_ALREADY_REGISTERED if the name is taken.
+ * Return: DAT_PROVIDER_ALREADY_REGISTERED if the name is taken;
+ * DAT_INVALID_PARAMETER if a required method is missing.
  */
 u32 dat_registry_add_provider(struct dat_provider *provider,
 			      const struct dat_provider_info *info)
 {
-	u32 ret = dat_need(provider && provider->ops, 1) ?:
+	u32 ret = dat_need(provider && dat_ops_are_valid(provider->ops), 1) ?:
 		  dat_need(info && dat_name_is_valid(info->ia_name), 2);
 
 	if (ret)
@@ -143,20 +156,27 @@ u32 dat_registry_subscribe(struct dat_object *watch)
 	return ret;
 }
 
-/* Visits each table of methods once. The caller must put its module. */
-const struct dat_ops *dat_registry_next_ops(const struct dat_ops *after)
+static const struct dat_ops *dat_ops_after(const struct dat_ops *after)
 {
 	const struct dat_ops *next = NULL;
 	struct dat_provider *provider;
 
-	down_read(&dat_registry_sem);
 	list_for_each_entry(provider, &dat_providers, link)
 		if (provider->ops > after && (!next || provider->ops < next))
 			next = provider->ops;
-	if (next && !try_module_get(next->module))
-		next = NULL;
-	up_read(&dat_registry_sem);
 	return next;
+}
+
+/* Visits each table of methods once. The caller must put its module. */
+const struct dat_ops *dat_registry_next_ops(const struct dat_ops *ops)
+{
+	down_read(&dat_registry_sem);
+	/* A provider that is unloading must not hide those after it. */
+	do {
+		ops = dat_ops_after(ops);
+	} while (ops && !try_module_get(ops->module));
+	up_read(&dat_registry_sem);
+	return ops;
 }
 
 static u32 dat_registry_list(int max, int *entries,

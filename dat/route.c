@@ -69,7 +69,8 @@ static u32 dat_query_providers(struct dat_route_query *query)
 
 	while (DAT_GET_TYPE(ret) == DAT_INVALID_ADDRESS &&
 	       (ops = dat_registry_next_ops(ops))) {
-		ret = ops->route_resolve(query);
+		if (ops->route_resolve)
+			ret = ops->route_resolve(query);
 		module_put(ops->module);
 	}
 	return ret;

@@ -17,8 +17,8 @@ u32 dat_srq_post_recv(struct dat_srq *srq, int num_segments,
 		      const struct dat_lmr_triplet *local_iov,
 		      union dat_context cookie)
 {
-	u32 ret = dat_call_rcu(SRQ, srq, 0, srq_post_recv, num_segments,
-			       local_iov, cookie);
+	u32 ret = dat_call_fast(SRQ, srq, 0, srq_post_recv, num_segments,
+				local_iov, cookie);
 
 	return dat_trace(ret, srq, ", segments %d", num_segments);
 }

@@ -12,6 +12,7 @@ enum dat_transport {
 	DAT_TRANSPORT_INFINIBAND	= 0,
 	DAT_TRANSPORT_ROCE		= 1,
 	DAT_TRANSPORT_IWARP		= 2,
+	DAT_TRANSPORT_OTHER		= 3,	/* of a provider that is not verbs */
 };
 
 struct dat_ia_status {

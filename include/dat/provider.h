@@ -9,6 +9,8 @@
  * keep only the memory alive: the method must find out, under a lock of its
  * own, whether another thread has freed the object. The methods of the data
  * path, marked below, run under rcu_read_lock_bh() instead.
+ *
+ * Documentation/provider.md says what is stable here, and how it may grow.
  */
 #ifndef _DAT_PROVIDER_H
 #define _DAT_PROVIDER_H
@@ -138,15 +140,18 @@ struct dat_route_query {
 /*
  * A method has the context and the results of the call that it is named for.
  * Where it serves several calls, it numbers a bad argument as the one in its
- * comment does. A query fills in every field. None may be NULL.
+ * comment does. A query fills in every field.
+ *
+ * A method may be NULL, and its calls then give DAT_MODEL_NOT_SUPPORTED, unless
+ * it is marked as required. No method that a later release adds is required.
  */
 struct dat_ops {
 	struct module *module;
 
-	/* The last reference is gone. Free after a grace period; never sleep. */
+	/* Required. The last reference is gone: free after a grace period. Never sleeps. */
 	void (*release)(struct dat_object *obj);
 
-	/* The next two run while the name cannot be withdrawn. */
+	/* The next two are required, and run while the name cannot be withdrawn. */
 	u32 (*ia_open)(const struct dat_open *open);
 	u32 (*ia_status)(struct dat_provider *provider,
 			 struct dat_ia_status *status,
@@ -157,6 +162,7 @@ struct dat_ops {
 	u32 (*ia_query)(struct dat_object *ia, struct dat_evd **async_evd,
 			struct dat_ia_attr *attr,
 			struct dat_provider_attr *provider_attr);
+	/* Required. */
 	u32 (*ia_close)(struct dat_object *ia, enum dat_close_flags flags);
 	u32 (*ia_memtype_hint)(struct dat_object *ia, enum dat_mem_type type,
 			       u64 wanted, u64 *length, u64 *alignment);
@@ -177,7 +183,7 @@ struct dat_ops {
 	u32 (*evd_query)(struct dat_object *evd, struct dat_evd_param *param);
 	u32 (*evd_resize)(struct dat_object *evd, int min_qlen);
 	u32 (*evd_post_se)(struct dat_object *evd, void *pointer);
-	/* Softirqs are off. */
+	/* Required with evd_create. Softirqs are off. */
 	u32 (*evd_dequeue)(struct dat_object *evd, struct dat_event *events,
 			   int max_events, int *num_events);
 	u32 (*evd_wait)(struct dat_object *evd, u32 timeout,
@@ -202,7 +208,7 @@ struct dat_ops {
 	u32 (*rmr_create)(struct dat_object *pz, int max_pages,
 			  struct dat_rmr **rmr);
 	u32 (*rmr_query)(struct dat_object *rmr, struct dat_rmr_param *param);
-	/* dat_rmr_bind() */
+	/* dat_rmr_bind(); required with rmr_create */
 	u32 (*rmr_bind)(struct dat_object *rmr, struct dat_bind *bind);
 	u32 (*rmr_revoke)(struct dat_object *rmr);
 	u32 (*rmr_free)(struct dat_object *rmr);
@@ -230,8 +236,8 @@ struct dat_ops {
 	u32 (*ep_free)(struct dat_object *ep);
 
 	/*
-	 * dat_ep_post_rdma_write(). The posts check their own pointers, and
-	 * those on an EP run with softirqs off.
+	 * dat_ep_post_rdma_write(). The posts check their own pointers. The
+	 * three on an EP are required with ep_create, and run with softirqs off.
 	 */
 	u32 (*post_request)(struct dat_object *ep,
 			    const struct dat_request *request);
@@ -244,6 +250,7 @@ struct dat_ops {
 	u32 (*post_recv)(struct dat_object *ep, int count,
 			 const struct dat_lmr_triplet *iov,
 			 union dat_context cookie, u32 flags);
+	/* Required with srq_create. */
 	u32 (*srq_post_recv)(struct dat_object *srq, int count,
 			     const struct dat_lmr_triplet *iov,
 			     union dat_context cookie);

@@ -73,7 +73,7 @@ static u32 fake_ia_close(struct dat_object *ia, enum dat_close_flags flags)
 static u32 fake_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
 			  struct sockaddr_storage *addresses, int max)
 {
-	*status = (struct dat_ia_status){ .transport = DAT_TRANSPORT_IWARP, .link_up = true };
+	*status = (struct dat_ia_status){ .transport = DAT_TRANSPORT_OTHER, .link_up = true };
 	return DAT_SUCCESS;
 }
 

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Names, versions, pinning, and the watches. */
+#include <linux/in6.h>
+
 #include "fake.h"
 
 #define NOT_FOUND(why)	DAT_ERROR(DAT_PROVIDER_NOT_FOUND, DAT_##why)
@@ -31,6 +33,42 @@ static void a_provider_needs_methods_and_a_name(struct kunit *test)
 	memset(info.ia_name, 'x', sizeof(info.ia_name));
 	EXPECT(dat_registry_add_provider(&provider, &info), DAT_BAD_ARG(2));
 	EXPECT(dat_registry_remove_provider(NULL, &info), DAT_BAD_ARG(1));
+}
+
+static u32 no_rmr_create(struct dat_object *pz, int max_pages, struct dat_rmr **rmr)
+{
+	return DAT_OUT_OF(MEMORY_REGION);
+}
+
+static void a_provider_needs_the_required_methods(struct kunit *test)
+{
+	struct dat_ops *ops = kunit_kzalloc(test, sizeof(*ops), GFP_KERNEL);
+	struct dat_provider provider = { .ops = ops };
+	struct fake *fake = test->priv;
+
+	KUNIT_ASSERT_NOT_NULL(test, ops);
+	*ops = *fake->provider.ops;
+	ops->ia_close = NULL;
+	EXPECT(dat_registry_add_provider(&provider, &fake->info), DAT_BAD_ARG(1));
+	*ops = *fake->provider.ops;
+	ops->rmr_create = no_rmr_create;
+	EXPECT(dat_registry_add_provider(&provider, &fake->info), DAT_BAD_ARG(1));
+}
+
+static void a_method_that_is_left_out_is_not_supported(struct kunit *test)
+{
+	/* A guest has no default route, so no other provider answers either. */
+	struct sockaddr_in6 nowhere = {
+		.sin6_family = AF_INET6,
+		.sin6_addr.s6_addr = { 0x20, 0x01, 0x0d, 0xb8, 0xff, 0xff, [15] = 1 },
+	};
+	struct dat_route *route = kunit_kzalloc(test, sizeof(*route), GFP_KERNEL);
+	struct dat_ia *ia = fake_open(test);
+
+	EXPECT(dat_ia_dma_unmap(ia, 0), DAT_FAILURE(MODEL_NOT_SUPPORTED));
+	EXPECT(dat_lmr_sync_rdma_read(ia, NULL, 0), DAT_FAILURE(MODEL_NOT_SUPPORTED));
+	EXPECT(DAT_GET_TYPE(dat_route_find((struct sockaddr *)&nowhere, USEC_PER_SEC, route)),
+	       DAT_INVALID_ADDRESS);
 }
 
 static void an_open_says_what_did_not_match(struct kunit *test)
@@ -156,6 +194,8 @@ static void a_stuck_watcher_holds_nobody_up_and_misses_nothing(struct kunit *tes
 static struct kunit_case registry_cases[] = {
 	KUNIT_CASE(a_name_is_registered_once),
 	KUNIT_CASE(a_provider_needs_methods_and_a_name),
+	KUNIT_CASE(a_provider_needs_the_required_methods),
+	KUNIT_CASE(a_method_that_is_left_out_is_not_supported),
 	KUNIT_CASE(an_open_says_what_did_not_match),
 	KUNIT_CASE(thread_safety_is_given_only_by_a_provider_that_has_it),
 	KUNIT_CASE(an_open_ia_pins_its_provider),
