@@ -27,6 +27,7 @@ struct dat_watcher {
 	struct list_head notices;
 	bool calling;
 	bool ended;
+	bool ended_itself;	/* so the work drops the handle */
 };
 
 /* Nests inside the registry's lock. Never held across a callback. */
@@ -50,6 +51,12 @@ static void dat_watch_release(struct dat_object *obj)
 
 static const struct dat_ops dat_watch_ops = { .release = dat_watch_release };
 
+static void dat_watch_drop_handle(struct dat_watcher *watcher)
+{
+	dat_object_withdraw(&watcher->obj);
+	dat_object_put(&watcher->obj);
+}
+
 static void dat_watch_work(struct work_struct *work)
 {
 	struct dat_watcher *watcher = container_of(work, struct dat_watcher, work);
@@ -68,6 +75,8 @@ static void dat_watch_work(struct work_struct *work)
 
 		mutex_lock(&dat_watch_mutex);
 		WRITE_ONCE(watcher->calling, false);
+		if (watcher->ended_itself)
+			dat_watch_drop_handle(watcher);
 	}
 	mutex_unlock(&dat_watch_mutex);
 
@@ -164,8 +173,7 @@ static u32 dat_watch_create(dat_watch_fn notify, void *context,
 	ret = dat_registry_subscribe(&watcher->obj);
 	if (ret) {
 		*watch = NULL;
-		dat_object_withdraw(&watcher->obj);
-		dat_object_put(&watcher->obj);
+		dat_watch_drop_handle(watcher);
 	}
 	return ret;
 }
@@ -185,28 +193,29 @@ u32 dat_registry_unwatch(struct dat_watch *watch)
 {
 	struct dat_watcher *watcher;
 	struct dat_object *obj;
-	bool first;
+	bool first, inside;
 	u32 ret;
 
 	ret = dat_enter(watch, DAT_HANDLE_TYPE_WATCH, &obj);
 	if (ret)
 		return dat_trace0(ret, watch);
 	watcher = to_watcher(obj);
+	inside = current_work() == &watcher->work;
 
 	mutex_lock(&dat_watch_mutex);
 	first = !watcher->ended;
 	watcher->ended = true;
+	/* The handle outlasts the callback, so that its module's unloading can wait. */
+	watcher->ended_itself |= first && inside;
 	list_del_init(&watcher->link);
 	mutex_unlock(&dat_watch_mutex);
 
-	if (current_work() != &watcher->work)
+	if (!inside)
 		wait_var_event(&watcher->calling, !READ_ONCE(watcher->calling));
-	if (first) {
-		dat_object_withdraw(obj);
-		dat_object_put(obj);
-	} else {
+	if (!first)
 		ret = dat_bad_handle(obj->type);
-	}
+	else if (!inside)
+		dat_watch_drop_handle(watcher);
 	dat_object_put(obj);
 	return dat_trace0(ret, watch);
 }

@@ -66,7 +66,8 @@ static inline u32 dat_registry_watch(dat_watch_fn notify, void *context,
  * dat_registry_unwatch() - end a watch
  * @watch: the watch
  *
- * No call follows. Waits for a running one, unless called from it.
+ * No call follows. Waits for a running one, unless called from it. If that call
+ * has ended the watch itself, this still waits, and gives DAT_INVALID_HANDLE.
  *
  * Context: Process context. May sleep.
  * Return: DAT_SUCCESS, or a common error.

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Names, versions, pinning, and the watches. */
+#include <linux/delay.h>
 #include <linux/in6.h>
 
 #include "fake.h"
@@ -150,6 +151,7 @@ struct watcher {
 	struct completion heard;
 	char changes[8];
 	int count;
+	bool returned;
 };
 
 static void watcher_notify(void *context, const char *name, enum dat_ia_change change)
@@ -164,6 +166,9 @@ static void watcher_notify(void *context, const char *name, enum dat_ia_change c
 	if (change == DAT_IA_REMOVED) {
 		dat_registry_unwatch(watcher->watch);
 		complete(&watcher->heard);
+		/* Gives an unwatch that does not wait the time to show it. */
+		msleep(100);
+		WRITE_ONCE(watcher->returned, true);
 	}
 }
 
@@ -188,6 +193,7 @@ static void a_stuck_watcher_holds_nobody_up_and_misses_nothing(struct kunit *tes
 	/* It ends its own watch at the removal, so it does not hear of the return. */
 	KUNIT_EXPECT_TRUE(test, wait_for_completion_timeout(&watcher->heard, 20 * HZ));
 	EXPECT(DAT_GET_TYPE(dat_registry_unwatch(watcher->watch)), DAT_INVALID_HANDLE);
+	KUNIT_EXPECT_TRUE(test, READ_ONCE(watcher->returned));
 	KUNIT_EXPECT_STREQ(test, watcher->changes, "ACR");
 }
 
