@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module, the way into a call, and cleaning up after a consumer. */
+/* The module, and cleaning up after a consumer that has unloaded. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/module.h>
@@ -8,55 +8,8 @@
 
 #include "core.h"
 
-bool dat_debug __read_mostly;
-module_param_named(debug, dat_debug, bool, 0644);
-MODULE_PARM_DESC(debug, "Log each call, its arguments and its result");
-
 /* Runs the callbacks of watches and of route requests. */
 struct workqueue_struct *dat_wq;
-
-void dat_log(const char *call, u32 ret, const void *handle, const char *fmt,
-	     ...)
-{
-	const char *major = "unknown", *minor = "";
-	struct va_format vaf = { .fmt = fmt };
-	va_list args;
-
-	/* A polling consumer would bury everything else. */
-	if (DAT_GET_TYPE(ret) == DAT_QUEUE_EMPTY)
-		return;
-
-	dat_strerror(ret, &major, &minor);
-	va_start(args, fmt);
-	vaf.va = &args;
-	if (handle)
-		pr_info("%s(%#lx%pV) = %s%s%s\n", call, dat_id(handle), &vaf,
-			major, *minor ? " " : "", minor);
-	else
-		pr_info("%s(NULL%pV) = %s%s%s\n", call, &vaf, major,
-			*minor ? " " : "", minor);
-	va_end(args);
-}
-
-/* Starts a call that may sleep. On success the caller must put the object. */
-u32 dat_enter(const void *handle, u32 type, struct dat_object **obj)
-{
-	u32 ret = dat_may_sleep();
-
-	if (ret)
-		return ret;
-	*obj = dat_lookup_get(handle, type);
-	return *obj ? DAT_SUCCESS : dat_bad_handle(type);
-}
-
-u32 __dat_renumber(u32 ret, const char *positions)
-{
-	u32 n = ret - DAT_BAD_ARG(1);
-
-	if (n >= strlen(positions) || positions[n] == '-')
-		return ret;
-	return DAT_BAD_ARG(1) + positions[n] - '1';
-}
 
 /* Nothing may call into a module that has gone, or use its memory. */
 static int dat_module_event(struct notifier_block *nb, unsigned long state,
