@@ -35,7 +35,8 @@ enum dat_connect_flags {
 
 /*
  * Each limit is enforced as given, up to what dat_ia_query() reports. A size of
- * zero means the IA's limit, and an RDMA iov count of zero max_request_iov.
+ * zero means the IA's limit, and an RDMA iov count of zero max_request_iov. The
+ * sizes limit only the EP's own requests, not what arrives.
  */
 struct dat_ep_attr {
 	enum dat_service_type service_type;
@@ -44,7 +45,7 @@ struct dat_ep_attr {
 		u64 max_mtu_size;
 	};
 	u64 max_rdma_size;
-	enum dat_qos qos;
+	enum dat_qos qos;	/* no effect: see dat_ep_connect() */
 	/* DEFAULT, UNSIGNALLED or SOLICITED_WAIT */
 	enum dat_completion_flags recv_completion_flags;
 	/* Posts may use UNSIGNALLED only if it is set here. */
@@ -156,7 +157,9 @@ u32 dat_ep_query(struct dat_ep *ep, u64 mask, struct dat_ep_param *param);
  *
  * Context: Process context. May sleep.
  * Return: DAT_INVALID_PARAMETER for a field that never changes, or limits too
- * small for the posted receives; DAT_INVALID_STATE if it is too late.
+ * small for the posted receives. DAT_INVALID_STATE if it is too late, which it is
+ * for the PZ once an RSP holds the EP, and for recv_completion_flags once a
+ * receive has been posted.
  */
 u32 dat_ep_modify(struct dat_ep *ep, u64 mask,
 		  const struct dat_ep_param *param);
@@ -165,7 +168,7 @@ u32 dat_ep_modify(struct dat_ep *ep, u64 mask,
  * dat_ep_connect() - start to connect
  * @ep: an unconnected EP, with a PZ and a connect EVD
  * @remote: the peer's IPv4 or IPv6 address; its port is ignored
- * @conn_qual: the peer's qualifier: a port number, to which larger values fold
+ * @conn_qual: the peer's qualifier, as for dat_psp_create()
  * @timeout: in microseconds, not zero; or DAT_TIMEOUT_INFINITE
  * @private_size: up to max_private_data_size
  * @private_data: for the peer's dat_cr_query(); copied
@@ -177,8 +180,10 @@ u32 dat_ep_modify(struct dat_ep *ep, u64 mask,
  * last is queued, all posts have completed and the EP is DISCONNECTED.
  *
  * Context: Process context. May sleep.
- * Return: DAT_INVALID_STATE; DAT_INVALID_ADDRESS; DAT_MODEL_NOT_SUPPORTED for
- * multipath or an unknown @qos; DAT_INSUFFICIENT_RESOURCES.
+ * Return: DAT_INVALID_STATE unless it is unconnected and has a PZ;
+ * DAT_INVALID_HANDLE_EVD_CONN if it has no connect EVD; DAT_INVALID_ADDRESS;
+ * DAT_MODEL_NOT_SUPPORTED for multipath or an unknown @qos;
+ * DAT_INSUFFICIENT_RESOURCES.
  */
 u32 dat_ep_connect(struct dat_ep *ep, const struct sockaddr *remote,
 		   u64 conn_qual, u32 timeout, int private_size,
@@ -195,7 +200,7 @@ u32 dat_ep_connect(struct dat_ep *ep, const struct sockaddr *remote,
  * @qos: as for dat_ep_connect()
  *
  * Context: Process context. May sleep.
- * Return: as dat_ep_connect().
+ * Return: as dat_ep_connect(). DAT_INVALID_STATE also if @dup_ep is not connected.
  */
 u32 dat_ep_dup_connect(struct dat_ep *ep, struct dat_ep *dup_ep, u32 timeout,
 		       int private_size, const void *private_data,
@@ -256,14 +261,16 @@ u32 dat_ep_post_send(struct dat_ep *ep, int num_segments,
  * @num_segments: length of @local_iov; may be zero
  * @local_iov: the buffer, in LMRs with local write access; the array is copied
  * @cookie: comes back in the completion
- * @flags: DAT_COMPLETION_DEFAULT_FLAG or DAT_COMPLETION_UNSIGNALLED_FLAG
+ * @flags: DAT_COMPLETION_UNSIGNALLED_FLAG if the EP's recv_completion_flags has
+ *	it, and DAT_COMPLETION_MORE_FLAG of <dat/ext.h>; or neither
  *
  * Post it before the peer sends. InfiniBand and RoCE wait for a late buffer,
- * but iWARP ends the connection.
+ * but iWARP ends the connection. The buffer may be of any size. A message that
+ * does not fit completes it with DAT_DTO_ERR_LOCAL_LENGTH and ends the connection.
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
- * Return: as dat_ep_post_send(). DAT_INVALID_STATE if the EP has an SRQ, or no
- * PZ.
+ * Return: as dat_ep_post_send(), but never DAT_LENGTH_ERROR, and
+ * DAT_INVALID_STATE only if the EP has an SRQ or no PZ.
  */
 u32 dat_ep_post_recv(struct dat_ep *ep, int num_segments,
 		     const struct dat_lmr_triplet *local_iov,
@@ -276,7 +283,7 @@ u32 dat_ep_post_recv(struct dat_ep *ep, int num_segments,
  * @local_iov: where to put it, in LMRs with local write access
  * @cookie: comes back in the completion
  * @remote: the range
- * @flags: DAT_COMPLETION_*
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ep_post_send(). DAT_LENGTH_ERROR if @local_iov is shorter than
@@ -295,7 +302,7 @@ u32 dat_ep_post_rdma_read(struct dat_ep *ep, int num_segments,
  * @local_iov: the data, in LMRs with local read access
  * @cookie: comes back in the completion
  * @remote: where to put it
- * @flags: DAT_COMPLETION_*
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ep_post_send(). DAT_LENGTH_ERROR if @remote is shorter than

@@ -161,7 +161,8 @@ enum dat_upcall_policy {
 /*
  * An upcall receives each event once, already dequeued, in a temporary. It runs
  * in process context with no lock held, may sleep, and delays only its own EVD.
- * more_events hints that another event is queued.
+ * more_events hints that another event is queued. DAT_EVD_OPT_SOFTIRQ of
+ * <dat/ext.h> changes the context.
  */
 struct dat_upcall_object {
 	void *instance_data;

@@ -15,7 +15,7 @@
 #define DAT_EXT_REJECT_DATA	BIT(3)	/* dat_cr_reject_with_data() */
 #define DAT_EXT_IMMEDIATE	BIT(4)	/* dat_ib_post_rdma_write_immed() */
 #define DAT_EXT_ATOMIC		BIT(5)	/* fetch and add, compare and swap */
-#define DAT_EXT_WATCH		BIT(6)	/* dat_registry_watch() */
+#define DAT_EXT_WATCH		BIT(6)	/* dat_registry_watch() hears of its changes */
 
 /* Whole return codes, to compare with ==. */
 #define DAT_ERR_ADAPTER_GONE	DAT_ERROR(DAT_ABORT, DAT_NO_SUBTYPE)

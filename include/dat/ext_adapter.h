@@ -92,7 +92,7 @@ struct dat_route {
 /**
  * dat_route_find() - find the IA and the path that reach an address, and wait
  * @destination: an IPv4 or IPv6 address
- * @timeout: in microseconds, not zero
+ * @timeout: in microseconds, not zero; DAT_TIMEOUT_INFINITE is only the longest
  * @route: returns the route
  *
  * Unlike dat_route_resolve(), it works in the caller's thread, so
@@ -120,7 +120,7 @@ u32 __dat_route_resolve(const struct sockaddr *destination, u32 timeout,
 /**
  * dat_route_resolve() - start to find the IA and the path that reach an address
  * @destination: an IPv4 or IPv6 address
- * @timeout: in microseconds, not zero
+ * @timeout: as for dat_route_find()
  * @done: called once, in process context, unless the request is cancelled
  * @context: passed to @done
  * @request: returns the request, before @done can run; it needs no freeing

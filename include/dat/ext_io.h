@@ -25,7 +25,7 @@
 /**
  * dat_ia_dma_map() - map memory for DAT_MEM_TYPE_IA and DAT_MEM_TYPE_BYPASS
  * @ia: the IA
- * @buffer: physically contiguous memory
+ * @buffer: kmalloc or page memory, not vmalloc
  * @length: its length
  * @dma_address: returns the adapter's address for it
  *
@@ -43,7 +43,8 @@ u32 dat_ia_dma_map(struct dat_ia *ia, void *buffer, u64 length,
  * @dma_address: what that returned
  *
  * Context: Process context. May sleep.
- * Return: DAT_INVALID_STATE_LMR_IN_USE while an LMR lies in the mapping.
+ * Return: DAT_INVALID_STATE_LMR_IN_USE while an LMR lies in the mapping;
+ * DAT_INVALID_PARAMETER if none starts at @dma_address.
  */
 u32 dat_ia_dma_unmap(struct dat_ia *ia, u64 dma_address);
 
@@ -135,7 +136,7 @@ u32 dat_ep_post_send_sg(struct dat_ep *ep, struct scatterlist *sgl, int nents,
  * @nents: its length, up to max_sg_per_rdma
  * @cookie: comes back in the one completion
  * @remote: the range to fetch
- * @flags: DAT_COMPLETION_*
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ep_post_rdma_read().
@@ -152,7 +153,7 @@ u32 dat_ep_post_rdma_read_sg(struct dat_ep *ep, struct scatterlist *sgl,
  * @nents: its length, up to max_sg_per_rdma
  * @cookie: comes back in the one completion
  * @remote: where to put it
- * @flags: DAT_COMPLETION_*
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ep_post_rdma_write().
@@ -212,10 +213,11 @@ u32 dat_ib_post_rdma_write_immed(struct dat_ep *ep, int num_segments,
  * @local: 8 writable bytes, which receive the old value
  * @cookie: comes back in the completion
  * @remote: 8 aligned bytes with DAT_IB_MEM_PRIV_REMOTE_ATOMIC
- * @flags: DAT_COMPLETION_*
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
- * Return: as dat_ep_post_rdma_read(). DAT_INVALID_PARAMETER if unaligned.
+ * Return: as dat_ep_post_rdma_read(). DAT_INVALID_PARAMETER if @remote is not
+ * aligned; DAT_LENGTH_ERROR if either range is under 8 bytes.
  */
 u32 dat_ib_post_fetch_and_add(struct dat_ep *ep, u64 add,
 			      const struct dat_lmr_triplet *local,
@@ -231,7 +233,7 @@ u32 dat_ib_post_fetch_and_add(struct dat_ep *ep, u64 add,
  * @local: as for dat_ib_post_fetch_and_add()
  * @cookie: comes back in the completion
  * @remote: as for dat_ib_post_fetch_and_add()
- * @flags: DAT_COMPLETION_*
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ib_post_fetch_and_add().

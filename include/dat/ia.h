@@ -258,6 +258,8 @@ static inline u32 dat_ia_open(const char *name, int async_min_qlen,
  * @provider_mask: DAT_PROVIDER_FIELD_*
  * @provider_attr: returns the properties; may be NULL if @provider_mask is zero
  *
+ * Like every query, it fills in all fields, whatever the mask.
+ *
  * Context: Process context. May sleep.
  * Return: DAT_SUCCESS, or a common error.
  */

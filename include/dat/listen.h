@@ -81,7 +81,7 @@ u32 dat_psp_create(struct dat_ia *ia, u64 conn_qual, struct dat_evd *evd,
  * @psp: returns the PSP
  *
  * Context: Process context. May sleep.
- * Return: as dat_psp_create(), or DAT_CONN_QUAL_UNAVAILABLE.
+ * Return: as dat_psp_create(), but DAT_CONN_QUAL_UNAVAILABLE if it finds none free.
  */
 u32 dat_psp_create_any(struct dat_ia *ia, u64 *conn_qual, struct dat_evd *evd,
 		       enum dat_psp_flags flags, struct dat_psp **psp);
@@ -156,7 +156,7 @@ u32 dat_cr_query(struct dat_cr *cr, u32 mask, struct dat_cr_param *param);
 /**
  * dat_cr_accept() - accept a request, and destroy it
  * @cr: the request
- * @ep: an unconnected EP, or NULL if the request names its own
+ * @ep: an unconnected EP; must be NULL if the request names its own
  * @private_size: up to max_private_data_size
  * @private_data: for the peer's ESTABLISHED event; copied
  *
@@ -164,7 +164,7 @@ u32 dat_cr_query(struct dat_cr *cr, u32 mask, struct dat_cr_param *param);
  * the call fails, @cr can still be accepted or rejected.
  *
  * Context: Process context. May sleep.
- * Return: DAT_INVALID_STATE for the EP; DAT_INSUFFICIENT_RESOURCES.
+ * Return: for the EP, as dat_ep_connect(); DAT_INSUFFICIENT_RESOURCES.
  */
 u32 dat_cr_accept(struct dat_cr *cr, struct dat_ep *ep, int private_size,
 		  const void *private_data);

@@ -183,7 +183,7 @@ u32 dat_ia_memtype_hint(struct dat_ia *ia, enum dat_mem_type type, u64 length,
  * Return: DAT_LENGTH_ERROR for a length of zero or over max_lmr_block_size;
  * DAT_INVALID_PARAMETER for memory that the adapter cannot reach;
  * DAT_MODEL_NOT_SUPPORTED for an unknown @type, or a privilege that it or the
- * adapter lacks.
+ * adapter lacks; DAT_INSUFFICIENT_RESOURCES.
  */
 u32 dat_lmr_kcreate(struct dat_ia *ia, enum dat_mem_type type,
 		    union dat_region_description region, u64 length,
@@ -280,13 +280,14 @@ u32 dat_rmr_query(struct dat_rmr *rmr, u32 mask, struct dat_rmr_param *param);
  * @privileges: the remote access to allow; the LMR needs the like local one
  * @ep: an EP of the same PZ, whose request queue and EVD carry the bind
  * @cookie: comes back in the DAT_RMR_BIND_COMPLETION_EVENT
- * @flags: as for a send
- * @rmr_context: returns the new key, which later sends on @ep may carry at once
+ * @flags: as for a send, but not DAT_COMPLETION_SOLICITED_WAIT_FLAG
+ * @rmr_context: returns the new key, which later sends on @ep may carry at once;
+ *	zero if it unbinds, or if the connection has already ended
  *
  * A bind that fails leaves the RMR unbound and breaks the connection. On a
  * disconnected EP it is flushed and the RMR stays as it was.
  *
- * Context: Process or softirq context.
+ * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ep_post_send(). DAT_INSUFFICIENT_RESOURCES also while earlier
  * binds of @rmr are unfinished, or it is being restored after a failed one.
  * DAT_LENGTH_ERROR if the range spans too many pages.
