@@ -15,7 +15,8 @@ def built():
     return subprocess.check_output([sys.executable, HERE / "abi.py"], text=True).splitlines()
 
 
-@pytest.mark.parametrize("kind", ["export", "declare", "constant", "size", "field"])
+@pytest.mark.parametrize("kind", ["export", "parameter", "declare", "macro", "constant", "size",
+                                  "field"])
 def test_the_interface_is_as_pinned(built, kind):
     pinned = (HERE / "abi.txt").read_text().splitlines()
     now, then = ({line for line in lines if line.startswith(kind)} for lines in (built, pinned))
