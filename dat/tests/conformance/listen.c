@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The passive side: service points, connection requests and the handoff. */
+#include <net/ip.h>
+
 #include "conformance.h"
 
 static void request_names_its_listener_and_its_sender(struct kunit *test)
@@ -62,6 +64,24 @@ static void qualifier_is_taken_until_its_listener_is_freed(struct kunit *test)
 	KIT_TRUE(test, kit_listen(kit, DAT_PSP_CONSUMER_FLAG)->qual != first->qual);
 	KIT_OK(test, dat_psp_free(first->psp));
 	KIT_OK(test, dat_psp_create(kit->ia, first->qual, evd, 0, &psp));
+}
+
+static void any_qualifier_runs_out(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	struct dat_evd *evd = kit_evd(kit, DAT_EVD_CR_FLAG);
+	struct dat_psp *psp;
+	int port, last;
+	u64 qual = 0;
+
+	inet_get_local_port_range(&init_net, &port, &last);
+	if (last - port > 8)
+		kunit_skip(test, "net.ipv4.ip_local_port_range is too wide to fill");
+	for (; port <= last; port++)
+		KIT_OK(test, dat_psp_create(kit->ia, port, evd, 0, &psp));
+	KIT_FAILS(test, dat_psp_create_any(kit->ia, &qual, evd, 0, &psp),
+		  DAT_CONN_QUAL_UNAVAILABLE);
+	KIT_EQ(test, qual, 0);
 }
 
 static void listening_calls_check_their_arguments(struct kunit *test)
@@ -280,6 +300,7 @@ static struct kunit_case listen_cases[] = {
 	KUNIT_CASE(request_names_its_listener_and_its_sender),
 	KUNIT_CASE(request_beyond_the_backlog_is_refused_and_reported),
 	KUNIT_CASE(qualifier_is_taken_until_its_listener_is_freed),
+	KUNIT_CASE(any_qualifier_runs_out),
 	KUNIT_CASE(listening_calls_check_their_arguments),
 	KUNIT_CASE(delivered_request_outlives_its_listener),
 	KUNIT_CASE(request_that_nobody_will_hear_of_is_refused),

@@ -4,6 +4,7 @@
 import pytest
 
 PARAMETERS = "/sys/module/ib_dat_provider/parameters"
+PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
 # Enough for every case, and few enough for those that reach the limits.
 MAX_OBJECTS = 40
 # A guest has no default route.
@@ -22,9 +23,10 @@ def conform(guest, kunit, request):
         silent = {} if guest.transport == "strict" else {"silent": unused}
         guest.load("dat_kit", ia=guest.ia, slow=request.config.getoption("slow"),
                    unrouted=UNROUTED, **silent)
-        kunit("dat_conformance", only=only)
+        cases = kunit("dat_conformance", only=only)
         for name, value in before.items():
             guest.run(f"echo {value} >{PARAMETERS}/{name}")
+        return cases
 
     return run
 
@@ -32,6 +34,16 @@ def conform(guest, kunit, request):
 @pytest.mark.on("debug/rxe", slow=["debug/siw", "debug/strict", "debug-6.1/rxe"])
 def test_conformance(conform):
     conform()
+
+
+@pytest.mark.on("debug/rxe")
+def test_with_every_port_taken(guest, conform):
+    before = guest.run(f"cat {PORT_RANGE}").stdout.strip()
+    guest.run(f"echo 7200 7201 >{PORT_RANGE}")
+    try:
+        assert [case.outcome for case in conform("dat_listen.any_qualifier*")] == ["passed"]
+    finally:
+        guest.run(f"echo {before} >{PORT_RANGE}")
 
 
 @pytest.mark.on("debug/siw", "debug/strict")
