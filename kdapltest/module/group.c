@@ -60,7 +60,7 @@ static u32 create_ep(struct kdt_link *link)
 	struct kdt_session *session = group->zone.job->session;
 	u32 timeout = session->config.timeout_seconds * USEC_PER_SEC;
 	const struct dat_ia_attr *limits = &session->adapter.attr;
-	struct dat_evd *evd = group->evd;
+	struct dat_evd *evd = group->evd, *request_evd = group->request_evd;
 	struct dat_ep_attr attr = {
 		.qos = session->config.qos,
 		.max_recv_dtos = group->shape.recv_depth,
@@ -73,10 +73,10 @@ static u32 create_ep(struct kdt_link *link)
 	u32 ret;
 
 	if (group->srq)
-		ret = dat_ep_create_with_srq(group->zone.ia, group->zone.pz, evd, evd, evd,
+		ret = dat_ep_create_with_srq(group->zone.ia, group->zone.pz, evd, request_evd, evd,
 					     group->srq, &attr, &link->ep);
 	else
-		ret = dat_ep_create(group->zone.ia, group->zone.pz, evd, evd, evd, &attr,
+		ret = dat_ep_create(group->zone.ia, group->zone.pz, evd, request_evd, evd, &attr,
 				    &link->ep);
 
 	/* A probe and its deadline together stay within the timeout. */
@@ -99,6 +99,14 @@ static int init_link(struct kdt_link *link)
 	return kdt_call(job, "create an EP", create_ep(link));
 }
 
+/* If the queue is full, its other events do the waking. */
+static void ring_alarm(struct timer_list *alarm)
+{
+	static const struct dat_event event = { .event_number = DAT_SOFTWARE_EVENT };
+
+	dat_evd_post_se(container_of(alarm, struct kdt_group, alarm)->evd, &event);
+}
+
 /*
  * Makes all but the links' buffers in a zeroed structure, which is to be
  * released even if this fails.
@@ -114,6 +122,7 @@ int kdt_group_init(struct kdt_group *group, struct kdt_job *job, const struct kd
 	zone->ia = job->session->adapter.ia;
 	group->shape = *shape;
 	group->progress_at = jiffies;
+	timer_setup(&group->alarm, ring_alarm, 0);
 	kdt_group_allow(group, 0, 0);
 
 	err = kdt_charge(job, KDT_MEMORY, (u64)shape->links * KDT_OBJECT_BYTES) ?:
@@ -121,7 +130,11 @@ int kdt_group_init(struct kdt_group *group, struct kdt_job *job, const struct kd
 	      kdt_call(job, "create an EVD",
 		       dat_evd_kcreate(zone->ia, shape->links + BACKLOG, DAT_UPCALL_DISABLE, NULL,
 				       DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG |
-				       DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG, &group->evd));
+				       DAT_EVD_DTO_FLAG | DAT_EVD_SOFTWARE_FLAG, &group->evd)) ?:
+	      kdt_call(job, "create an EVD",
+		       dat_evd_kcreate(zone->ia, 1, DAT_UPCALL_DISABLE, NULL,
+				       DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG,
+				       &group->request_evd));
 	if (!err && shape->srq_buffer_size)
 		err = create_srq(group);
 	if (err)
@@ -179,8 +192,12 @@ void kdt_group_release(struct kdt_group *group)
 	}
 	kvfree(group->links);
 
-	if (group->evd)
+	if (group->request_evd)
+		kdt_call(job, "free an EVD", dat_evd_free(group->request_evd));
+	if (group->evd) {
+		timer_delete_sync(&group->alarm);
 		kdt_call(job, "free an EVD", dat_evd_free(group->evd));
+	}
 	if (group->zone.pz)
 		kdt_call(job, "free a PZ", dat_pz_free(group->zone.pz));
 	memset(group, 0, sizeof(*group));
@@ -235,17 +252,12 @@ static int handle_shared_receive(struct kdt_group *group,
 }
 
 static int handle_completion(struct kdt_group *group,
-			     const struct dat_dto_completion_event_data *done)
+			     const struct dat_dto_completion_event_data *done, bool request)
 {
-	bool request = done->operation == DAT_DTO_SEND || done->operation == DAT_DTO_RDMA_WRITE ||
-		       done->operation == DAT_DTO_RDMA_READ;
-	struct kdt_link *link;
+	struct kdt_link *link = &group->links[upper_32_bits(done->user_cookie.as_64)];
 
-	if (!request && group->srq)
-		return handle_shared_receive(group, done);
-
-	link = &group->links[upper_32_bits(done->user_cookie.as_64)];
 	if (unlikely(done->status != DAT_DTO_SUCCESS)) {
+		link->request_failed |= request;
 		note_fault(link, done);
 		return 0;
 	}
@@ -262,8 +274,32 @@ static int handle_completion(struct kdt_group *group,
 static void handle_bind(struct kdt_group *group,
 			const struct dat_rmr_bind_completion_event_data *done)
 {
+	struct kdt_link *link = &group->links[upper_32_bits(done->user_cookie.as_64)];
+
 	if (done->status == DAT_RMR_BIND_SUCCESS)
-		group->links[upper_32_bits(done->user_cookie.as_64)].requests--;
+		link->requests--;
+	else
+		link->request_failed = true;
+}
+
+static int handle_request_event(struct kdt_group *group, const struct dat_event *event)
+{
+	if (event->event_number == DAT_DTO_COMPLETION_EVENT)
+		return handle_completion(group, &event->event_data.dto_completion_event_data, true);
+	handle_bind(group, &event->event_data.rmr_completion_event_data);
+	return 0;
+}
+
+/* The link's requests have all completed by now, and one of them may tell why it ended. */
+static int handle_end(struct kdt_link *link, enum dat_event_number how)
+{
+	struct dat_event event;
+	int err = 0;
+
+	while (!err && dat_evd_dequeue(link->group->request_evd, &event) == DAT_SUCCESS)
+		err = handle_request_event(link->group, &event);
+	link->ended = how;
+	return err;
 }
 
 static bool has_greeting(struct kdt_group *group, struct dat_cr *cr)
@@ -279,7 +315,7 @@ static bool has_greeting(struct kdt_group *group, struct dat_cr *cr)
 }
 
 /* Anyone can connect to a test's listener, and a stranger must not end the test. */
-static void handle_request(struct kdt_group *group, const struct dat_cr_arrival_event_data *arrival)
+static void handle_arrival(struct kdt_group *group, const struct dat_cr_arrival_event_data *arrival)
 {
 	struct kdt_link *link;
 
@@ -303,33 +339,42 @@ static int handle_event(struct kdt_group *group, const struct dat_event *event)
 
 	switch (event->event_number) {
 	case DAT_DTO_COMPLETION_EVENT:
-		return handle_completion(group, &data->dto_completion_event_data);
-	case DAT_RMR_BIND_COMPLETION_EVENT:
-		handle_bind(group, &data->rmr_completion_event_data);
-		break;
-	case DAT_CONNECTION_REQUEST_EVENT:
-		handle_request(group, &data->cr_arrival_event_data);
-		break;
+		if (group->srq)
+			return handle_shared_receive(group, &data->dto_completion_event_data);
+		return handle_completion(group, &data->dto_completion_event_data, false);
 	case DAT_CONNECTION_EVENT_ESTABLISHED:
 		link_of(group, data->connect_event_data.ep_handle)->established = true;
-		break;
+		return 0;
 	default:
-		link_of(group, data->connect_event_data.ep_handle)->ended = event->event_number;
+		return handle_end(link_of(group, data->connect_event_data.ep_handle),
+				  event->event_number);
 	}
-	return 0;
 }
 
-static u32 take_event(struct kdt_group *group, struct dat_event *event)
+/*
+ * Sleeps for a slice at most. A timeout costs a timer for each sleep, and a test
+ * sleeps for each message, so those waits share one alarm a slice instead.
+ */
+static u32 sleep_for_event(struct kdt_group *group, struct dat_evd *evd, struct dat_event *event)
+{
+	if (evd != group->evd)
+		return dat_evd_wait(evd, KDT_SLICE_MS * USEC_PER_MSEC, event);
+	if (!timer_pending(&group->alarm))
+		mod_timer(&group->alarm, jiffies + msecs_to_jiffies(KDT_SLICE_MS));
+	return dat_evd_wait(evd, DAT_TIMEOUT_INFINITE, event);
+}
+
+static u32 take_event(struct kdt_group *group, struct dat_evd *evd, struct dat_event *event)
 {
 	u32 ret;
 
 	if (group->timed)
 		group->asked_at = ktime_get_ns();
 	if (!group->polling)
-		return dat_evd_wait(group->evd, KDT_SLICE_MS * USEC_PER_MSEC, event);
+		return sleep_for_event(group, evd, event);
 
 	/* What we poll for may need this very CPU: a soft adapter, or the peer. */
-	ret = dat_evd_dequeue(group->evd, event);
+	ret = dat_evd_dequeue(evd, event);
 	if (ret == DAT_SUCCESS)
 		return ret;
 	if (single_task_running())
@@ -340,10 +385,10 @@ static u32 take_event(struct kdt_group *group, struct dat_event *event)
 }
 
 /*
- * Handles one event if one comes soon. Returns -ETIMEDOUT, with no reason given
- * to the job, when @deadline has passed.
+ * Handles one event of one of the group's EVDs, if one comes soon. Returns
+ * -ETIMEDOUT, with no reason given to the job, when @deadline has passed.
  */
-int kdt_group_pump(struct kdt_group *group, unsigned long deadline)
+int kdt_group_pump(struct kdt_group *group, struct dat_evd *evd, unsigned long deadline)
 {
 	struct dat_event event;
 	u32 ret;
@@ -352,15 +397,18 @@ int kdt_group_pump(struct kdt_group *group, unsigned long deadline)
 	if (kdt_stopped(group->zone.job))
 		return -ECANCELED;
 
-	ret = take_event(group, &event);
-	if (likely(ret == DAT_SUCCESS && event.event_number != DAT_CONNECTION_REQUEST_EVENT))
+	ret = take_event(group, evd, &event);
+	if (ret != DAT_SUCCESS) {
+		if (DAT_GET_TYPE(ret) != DAT_TIMEOUT_EXPIRED && DAT_GET_TYPE(ret) != DAT_QUEUE_EMPTY)
+			return kdt_call(group->zone.job, "wait for an event", ret);
+	} else if (evd == group->request_evd) {
+		return handle_request_event(group, &event);
+	} else if (event.event_number == DAT_CONNECTION_REQUEST_EVENT) {
+		handle_arrival(group, &event.event_data.cr_arrival_event_data);
+	} else if (event.event_number != DAT_SOFTWARE_EVENT) {
 		return handle_event(group, &event);
-
-	/* Strangers' requests can come without end, so they do not put off the deadline. */
-	if (ret == DAT_SUCCESS)
-		handle_event(group, &event);
-	else if (DAT_GET_TYPE(ret) != DAT_TIMEOUT_EXPIRED && DAT_GET_TYPE(ret) != DAT_QUEUE_EMPTY)
-		return kdt_call(group->zone.job, "wait for an event", ret);
+	}
+	/* Strangers' requests and the alarm come without end, and put off no deadline. */
 	return time_after(jiffies, deadline) ? -ETIMEDOUT : 0;
 }
 

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
  * A link is one connection and its buffers. A group is the links of one thread,
- * with one PZ and one EVD for all their events. The thread handles whatever
- * event comes next while it waits, so it notices a lost peer in any wait. Only
- * one thread at a time uses a group, and nothing in it is locked.
+ * with one PZ and two EVDs: one for the completions of requests, so that they
+ * wake only a thread that waits for them, and one for all else. A lost peer shows
+ * on both. Only one thread at a time uses a group, and nothing in it is locked.
  */
 #ifndef KDT_GROUP_H
 #define KDT_GROUP_H
+
+#include <linux/timer.h>
 
 #include "buffer.h"
 
@@ -35,6 +37,7 @@ struct kdt_link {
 	u32 requests;			/* posted, and not known to have succeeded */
 	u32 messages;			/* received, and not yet waited for */
 	bool established;
+	bool request_failed;		/* so the connection is ending */
 	enum dat_event_number ended;	/* zero until the connection's last event */
 	enum dat_dto_completion_status fault;	/* the first, other than a flush */
 	enum dat_dto_operation faulty;
@@ -45,6 +48,8 @@ struct kdt_group {
 	struct kdt_zone zone;
 	struct kdt_shape shape;
 	struct dat_evd *evd;
+	struct dat_evd *request_evd;
+	struct timer_list alarm;	/* ends a wait on evd; set up if evd is */
 	struct kdt_link *links;
 
 	struct dat_srq *srq;
@@ -80,7 +85,7 @@ static inline union dat_context kdt_cookie(const struct kdt_link *link, u32 buff
 /* group.c */
 int kdt_group_init(struct kdt_group *group, struct kdt_job *job, const struct kdt_shape *shape);
 void kdt_group_release(struct kdt_group *group);
-int kdt_group_pump(struct kdt_group *group, unsigned long deadline);
+int kdt_group_pump(struct kdt_group *group, struct dat_evd *evd, unsigned long deadline);
 void kdt_group_allow(struct kdt_group *group, u64 operations, u64 bytes);
 void kdt_group_advance(struct kdt_group *group);
 

@@ -42,18 +42,24 @@ static int fail_lost(struct kdt_link *link, const char *what)
 }
 
 /* One round of a wait for something that has not happened yet. */
-static int wait_more(struct kdt_link *link, unsigned long deadline, const char *what)
+static int wait_more_on(struct kdt_link *link, struct dat_evd *evd, unsigned long deadline,
+			const char *what)
 {
 	int err;
 
 	if (unlikely(link->ended || link->fault))
 		return fail_lost(link, what);
 
-	err = kdt_group_pump(link->group, deadline);
+	err = kdt_group_pump(link->group, evd, deadline);
 	if (unlikely(err == -ETIMEDOUT))
 		return kdt_fail(job_of(link), "the peer fell silent: we waited %lu s for %s",
 				link->group->patience / HZ, what);
 	return err;
+}
+
+static int wait_more(struct kdt_link *link, unsigned long deadline, const char *what)
+{
+	return wait_more_on(link, link->group->evd, deadline, what);
 }
 
 static unsigned long deadline_of(const struct kdt_link *link)
@@ -253,9 +259,13 @@ int kdt_link_post(struct kdt_link *link, u32 index, enum kdapltest_op_type type)
 		ret = dat_ep_post_rdma_read(link->ep, buffer->num_segments, buffer->segments,
 					    cookie, &buffer->remote, DAT_COMPLETION_DEFAULT_FLAG);
 
-	/* A connection that is just ending takes no posts. The next wait says why. */
 	link->requests++;
-	if (likely(ret == DAT_SUCCESS) || DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)
+	if (likely(ret == DAT_SUCCESS))
+		return 0;
+
+	/* A connection that is just ending takes no posts. The next wait says why. */
+	link->request_failed = true;
+	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)
 		return 0;
 	return kdt_call(job_of(link), "post a request", ret);
 }
@@ -266,6 +276,9 @@ int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what)
 	unsigned long deadline = deadline_of(link);
 	int err = 0;
 
+	while (!err && link->requests > leave && !link->request_failed)
+		err = wait_more_on(link, link->group->request_evd, deadline, what);
+	/* The connection's last event brings in the rest, and the reason. */
 	while (!err && link->requests > leave)
 		err = wait_more(link, deadline, what);
 	return err;
@@ -295,6 +308,6 @@ int kdt_link_receive(struct kdt_link *link, const char *what)
  */
 void kdt_link_linger(struct kdt_link *link, unsigned long deadline)
 {
-	while (!link->ended && !kdt_group_pump(link->group, deadline))
+	while (!link->ended && !kdt_group_pump(link->group, link->group->evd, deadline))
 		;
 }

@@ -10,6 +10,7 @@ struct kdt_worker {
 	u32 index;
 	struct kdt_group group;
 	struct kdt_thread thread;
+	bool reap_due;	/* our last send is reaped after the peer's answer */
 	u64 elapsed;
 };
 

@@ -244,6 +244,22 @@ static int checkpoint(struct kdt_worker *worker, u32 iteration)
 	return fill(worker, iteration + 1);
 }
 
+/*
+ * Whether an operation is a send of ours, and the next a send of the peer's. We
+ * need both to complete before we post again, so we wait for the later one first
+ * and sleep only once. The list's end runs on into its next iteration.
+ */
+static bool is_answered(const struct kdt_test *test, u32 index, u32 iteration)
+{
+	const struct kdapltest_plan *plan = test->plan;
+	u32 next = index + 1;
+
+	if (next == plan->num_ops && iteration + 1 < plan->iterations)
+		next = 0;
+	return next < plan->num_ops && plan->ops[index].type == KDAPLTEST_OP_SEND &&
+	       is_incoming(test, &plan->ops[next]);
+}
+
 static int initiate(struct kdt_worker *worker, u32 index, u32 iteration)
 {
 	const struct kdapltest_op *op = &worker->test->plan->ops[index];
@@ -251,6 +267,9 @@ static int initiate(struct kdt_worker *worker, u32 index, u32 iteration)
 
 	if (err || op->flags & KDAPLTEST_OP_PAIRED)
 		return err;
+	worker->reap_due = is_answered(worker->test, index, iteration);
+	if (worker->reap_due)
+		return 0;
 	err = reap_all(&worker->group);
 	if (err || op->type != KDAPLTEST_OP_READ)
 		return err;
@@ -264,13 +283,16 @@ static int receive(struct kdt_worker *worker, u32 index, u32 iteration)
 	int err;
 
 	kdt_for_each_link(link, &worker->group) {
-		err = kdt_link_receive(link, "its next message") ?:
-		      verify(worker, link, index, iteration);
+		err = kdt_link_receive(link, "its next message");
+		if (!err && worker->reap_due)
+			err = kdt_link_reap(link, 0, "an operation to complete");
+		err = err ?: verify(worker, link, index, iteration);
 		if (!err && iteration + 1 < plan->iterations)
 			err = kdt_link_post_recv(link, FIRST_OP + index);
 		if (err)
 			return err;
 	}
+	worker->reap_due = false;
 
 	/* The client stops at the first of the validation sends, the server at the second. */
 	if (plan->flags & KDAPLTEST_PLAN_VALIDATE &&
