@@ -40,6 +40,11 @@ static unsigned int total_memory_mb;
 module_param(total_memory_mb, uint, 0644);
 MODULE_PARM_DESC(total_memory_mb, "MiB of memory for all tests together (default: half of RAM)");
 
+static unsigned int max_grace_seconds = 3600;
+module_param(max_grace_seconds, uint, 0644);
+MODULE_PARM_DESC(max_grace_seconds,
+		 "Most seconds beyond --timeout for a silent peer that may be working (default 3600)");
+
 static const struct {
 	const char *unit;
 	const char *parameter;
@@ -70,6 +75,11 @@ void kdt_budget_init(void)
 unsigned int kdt_max_clients(void)
 {
 	return READ_ONCE(max_clients);
+}
+
+unsigned int kdt_max_grace_seconds(void)
+{
+	return READ_ONCE(max_grace_seconds);
 }
 
 int kdt_charge(struct kdt_job *job, enum kdt_resource resource, u64 amount)

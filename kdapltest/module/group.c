@@ -412,12 +412,17 @@ int kdt_group_pump(struct kdt_group *group, struct dat_evd *evd, unsigned long d
 	return time_after(jiffies, deadline) ? -ETIMEDOUT : 0;
 }
 
-/* Lets each wait take the timeout, plus the time for work that we cannot see. */
+/*
+ * Lets each wait take the timeout, plus a grace for work that we cannot see. It
+ * is the peer that says how much work there is, so the grace has a limit.
+ */
 void kdt_group_allow(struct kdt_group *group, u64 operations, u64 bytes)
 {
-	u64 ms = kdt_config(group->zone.job)->timeout_seconds * MSEC_PER_SEC +
-		 operations * SLOWEST_OP_MS + (bytes >> SLOWEST_BYTES_SHIFT);
+	u64 grace = operations * SLOWEST_OP_MS + (bytes >> SLOWEST_BYTES_SHIFT);
+	u64 most = (u64)kdt_max_grace_seconds() * MSEC_PER_SEC;
+	u64 ms = kdt_config(group->zone.job)->timeout_seconds * MSEC_PER_SEC + min(grace, most);
 
+	group->grace_cut = grace > most;
 	group->patience = msecs_to_jiffies(min_t(u64, ms, INT_MAX / 2));
 }
 

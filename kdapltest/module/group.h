@@ -57,6 +57,7 @@ struct kdt_group {
 	u32 pool_size;
 
 	unsigned long patience;	/* jiffies that one wait may take */
+	bool grace_cut;		/* the peer's work may need more than that */
 	bool polling;
 	bool timed;		/* keep asked_at */
 	u64 asked_at;		/* when the call that gave the last event began */
@@ -100,6 +101,8 @@ int kdt_link_post_recv(struct kdt_link *link, u32 buffer);
 int kdt_link_post(struct kdt_link *link, u32 buffer, enum kdapltest_op_type type);
 int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what);
 int kdt_link_send(struct kdt_link *link, u32 buffer, const char *what);
+int kdt_link_await(struct kdt_link *link);
+int kdt_link_fail_silent(struct kdt_link *link, const char *what);
 int kdt_link_receive(struct kdt_link *link, const char *what);
 void kdt_link_linger(struct kdt_link *link, unsigned long deadline);
 

@@ -111,6 +111,7 @@ static inline const struct kdapltest_config *kdt_config(const struct kdt_job *jo
 /* budget.c */
 void kdt_budget_init(void);
 unsigned int kdt_max_clients(void);
+unsigned int kdt_max_grace_seconds(void);
 int kdt_charge(struct kdt_job *job, enum kdt_resource resource, u64 amount);
 void kdt_refund(struct kdt_job *job, enum kdt_resource resource, u64 amount);
 void kdt_refund_all(struct kdt_job *job);

@@ -41,6 +41,15 @@ static int fail_lost(struct kdt_link *link, const char *what)
 			dat_event_name(link->ended), what);
 }
 
+int kdt_link_fail_silent(struct kdt_link *link, const char *what)
+{
+	static const char advice[] =
+		": if it was still working, raise /sys/module/kdapltest/parameters/max_grace_seconds";
+
+	return kdt_fail(job_of(link), "the peer fell silent: we waited %lu s for %s%s",
+			link->group->patience / HZ, what, link->group->grace_cut ? advice : "");
+}
+
 /* One round of a wait for something that has not happened yet. */
 static int wait_more_on(struct kdt_link *link, struct dat_evd *evd, unsigned long deadline,
 			const char *what)
@@ -51,10 +60,7 @@ static int wait_more_on(struct kdt_link *link, struct dat_evd *evd, unsigned lon
 		return fail_lost(link, what);
 
 	err = kdt_group_pump(link->group, evd, deadline);
-	if (unlikely(err == -ETIMEDOUT))
-		return kdt_fail(job_of(link), "the peer fell silent: we waited %lu s for %s",
-				link->group->patience / HZ, what);
-	return err;
+	return unlikely(err == -ETIMEDOUT) ? kdt_link_fail_silent(link, what) : err;
 }
 
 static int wait_more(struct kdt_link *link, unsigned long deadline, const char *what)
@@ -287,6 +293,20 @@ int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what)
 int kdt_link_send(struct kdt_link *link, u32 index, const char *what)
 {
 	return kdt_link_post(link, index, KDAPLTEST_OP_SEND) ?: kdt_link_reap(link, 0, what);
+}
+
+/*
+ * Waits until kdt_link_receive() has no need to. Returns -ETIMEDOUT, with no
+ * reason given to the job, if the peer stays silent.
+ */
+int kdt_link_await(struct kdt_link *link)
+{
+	unsigned long deadline = deadline_of(link);
+	int err = 0;
+
+	while (!err && !link->messages && !link->ended && !link->fault)
+		err = kdt_group_pump(link->group, link->group->evd, deadline);
+	return err;
 }
 
 /* Waits for the oldest posted receive that has not been waited for. */

@@ -3,6 +3,10 @@
  * -T P. The server tells where its buffer is, and then does nothing until the
  * client says that it is done. The client reads or writes the buffer, first with
  * a full pipeline for throughput, and then one operation at a time for latency.
+ *
+ * RDMA gives its target no event. The server can tell that a client still writes,
+ * since that wipes a mark in the buffer. Reads leave no trace, so there it can
+ * only allow time for them all.
  */
 #include <linux/kernel_stat.h>
 #include <linux/slab.h>
@@ -12,6 +16,9 @@
 
 /* The link's buffers. */
 enum { MESSAGE_IN, MESSAGE_OUT, DATA, BUFFERS };
+
+#define MARK		0xa5	/* clients write zeros */
+#define MARK_BYTES	8
 
 struct measurement {
 	struct kdapltest_performance result;
@@ -56,9 +63,44 @@ int kdt_performance_prepare(struct kdt_worker *worker)
 	return err ?: kdt_test_init_op(group->links, DATA, op, test->server);
 }
 
+/* Waits for the client's message for as long as its writes keep coming. */
+static int watch_writes(struct kdt_link *link)
+{
+	const struct kdt_buffer *buffer = &link->buffers[DATA];
+	const struct kdt_zone *zone = &link->group->zone;
+	struct dat_lmr_triplet mark = buffer->whole;
+	int err;
+
+	mark.segment_length = min_t(u32, buffer->length, MARK_BYTES);
+	kdt_group_allow(link->group, 1, buffer->length);
+	do {
+		memset(buffer->data, MARK, mark.segment_length);
+		err = kdt_call(zone->job, "sync a buffer",
+			       dat_lmr_sync_rdma_read(zone->ia, &mark, 1)) ?:
+		      kdt_link_await(link);
+		if (err != -ETIMEDOUT)
+			return err;
+		err = kdt_call(zone->job, "sync a buffer",
+			       dat_lmr_sync_rdma_write(zone->ia, &mark, 1));
+	} while (!err && memchr_inv(buffer->data, MARK, mark.segment_length));
+	return err ?: kdt_link_fail_silent(link, "its next RDMA write");
+}
+
+static int await_end(const struct kdapltest_plan *plan, struct kdt_link *link)
+{
+	u64 operations = 2ULL * plan->iterations;
+	u32 length = link->buffers[DATA].length;
+	int err = 0;
+
+	if (plan->ops[0].type == KDAPLTEST_OP_WRITE && length)
+		err = watch_writes(link);
+	else
+		kdt_group_allow(link->group, operations, operations * length);
+	return err ?: kdt_link_receive(link, "its signal that the test is over");
+}
+
 static int serve(struct kdt_test *test, struct kdt_link *link)
 {
-	u64 operations = 2ULL * test->plan->iterations;
 	struct kdt_region region;
 	int err;
 
@@ -68,10 +110,8 @@ static int serve(struct kdt_test *test, struct kdt_link *link)
 
 	/* iWARP wants the client to speak first. The provider delays our message for it. */
 	kdt_encode_region(link->buffers[MESSAGE_OUT].data, 0, region);
-	kdt_group_allow(link->group, operations, operations * link->buffers[DATA].length);
 	kdt_step(test->job, "waiting while the client measures");
-	err = kdt_link_post(link, MESSAGE_OUT, KDAPLTEST_OP_SEND) ?:
-	      kdt_link_receive(link, "its signal that the test is over");
+	err = kdt_link_post(link, MESSAGE_OUT, KDAPLTEST_OP_SEND) ?: await_end(test->plan, link);
 
 	/* dapltest prints no report if our disconnect flushes its last send. */
 	if (!err)

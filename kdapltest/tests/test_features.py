@@ -71,7 +71,7 @@ def test_a_peer_that_dies_in_silence_is_noticed(pair):
     near, far = pair
     server = serve(far, "--timeout 3")
     # So long a test earns more patience than this one has: only the keepalive can end it.
-    job = near.start("kdapltest -T P -s $PEER -d -i 4000000000 -p 1 RW 64")
+    job = near.start("kdapltest -T P -s $PEER -d -i 4000000000 -p 1 RR 64")
     job.wait_for("measuring throughput", 30)
     near.crash()
     server.wait_for(f"dropped the client at {near.addr}: .*(lost|failed)", 30)

@@ -5,7 +5,7 @@ import re
 import struct
 
 import pytest
-from kdapltest_kit import (ENDLESS, HERE, PARAMETERS, PING_PONG, RR, SR, aimed, assert_fails,
+from kdapltest_kit import (ENDLESS, HERE, PARAMETERS, PING_PONG, RR, RW, SR, aimed, assert_fails,
                            assert_idle, client, compile_into, hello, performance, serve, stop,
                            transaction)
 
@@ -93,6 +93,37 @@ def test_a_client_that_stops_at_any_step_is_dropped(guest, last):
                 for reason in reasons} == set(STAGES.values())
     client(guest, "-T Q")
     server.wait(30)
+
+
+def fall_silent_in_a_huge_test(guest, operation):
+    return peer(guest, [*ask(performance(operation, iterations=0xffffffff), 2), "connect:0",
+                        "receive", "hold"])
+
+
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
+def test_a_client_that_writes_is_kept_until_it_stops(guest):
+    server = serve(guest, "--timeout 2")
+    writer = guest.start(f"exec kdapltest {aimed('-T P -d -i 4000000000 -p 1 RW')}")
+    writer.wait_for("measuring", 60)
+    # One after the other, so that the writer outlasts several timeouts.
+    for count in (1, 2):
+        job = fall_silent_in_a_huge_test(guest, RW)
+        assert dropped(server, count) == [
+            "the peer fell silent: we waited 2 s for its next RDMA write"] * count
+        job.stop()
+    assert not writer.stderr
+    writer.stop()
+
+
+def test_a_client_that_may_be_reading_gets_no_more_than_the_grace(guest):
+    server = serve(guest, "--timeout 2")
+    try:
+        assert guest.run(f"cat {PARAMETERS}/max_grace_seconds").stdout == "3600\n"
+        guest.run(f"echo 1 >{PARAMETERS}/max_grace_seconds")
+        fall_silent_in_a_huge_test(guest, RR)
+        assert re.search("we waited 3 s .* raise .*/max_grace_seconds", dropped(server, 1)[0])
+    finally:
+        guest.run(f"echo 3600 >{PARAMETERS}/max_grace_seconds")
 
 
 @pytest.mark.slow
