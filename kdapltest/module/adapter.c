@@ -118,7 +118,8 @@ static int choose(struct kdt_job *job, const struct ia_list *list, char *name)
 		strscpy(name, list->entries[0].ia_name, DAT_NAME_MAX_LENGTH);
 		return 0;
 	}
-	if (kdt_test_has_server(kdt_config(job)->plan.test))
+	if (kdt_test_has_server(kdt_config(job)->plan.test) &&
+	    !kdt_address_is_loopback(&job->session->server))
 		return choose_by_route(job, name);
 	return choose_only_usable(job, list, name);
 }

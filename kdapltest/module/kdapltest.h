@@ -123,6 +123,7 @@ bool kdt_adapter_close(struct kdt_session *session);
 /* route.c */
 void kdt_address_import(struct sockaddr_storage *to, const struct kdapltest_address *from);
 void kdt_address_export(struct kdapltest_address *to, const void *sockaddr);
+bool kdt_address_is_loopback(const struct sockaddr_storage *address);
 int kdt_route_find(struct kdt_job *job, struct dat_route *route);
 
 /* The tests. All but the first two are given the session's IA open. */

@@ -2,6 +2,7 @@
 /* Addresses, and -T A: which IA reaches one, and by what path. */
 #include <linux/in.h>
 #include <linux/in6.h>
+#include <net/ipv6.h>
 
 #include "kdapltest.h"
 
@@ -37,6 +38,14 @@ void kdt_address_export(struct kdapltest_address *to, const void *sockaddr)
 	}
 }
 
+/* A loopback address has no route to look up: a connect takes it for the IA's own. */
+bool kdt_address_is_loopback(const struct sockaddr_storage *address)
+{
+	if (address->ss_family == AF_INET)
+		return ipv4_is_loopback(((const struct sockaddr_in *)address)->sin_addr.s_addr);
+	return ipv6_addr_loopback(&((const struct sockaddr_in6 *)address)->sin6_addr);
+}
+
 struct lookup {
 	struct completion done;
 	struct dat_route *route;
@@ -51,6 +60,17 @@ static void route_found(void *context, u32 result, const struct dat_route *route
 	if (route)
 		*lookup->route = *route;
 	complete(&lookup->done);
+}
+
+static const char *why_unreached(u32 ret)
+{
+	if (DAT_GET_TYPE(ret) == DAT_TIMEOUT_EXPIRED)
+		return "nothing answered there in time";
+	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_ADDRESS_UNREACHABLE)
+		return "no route to it leads through an IA, or nothing answers there";
+	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_ADDRESS_MALFORMED)
+		return "it is not the address of one host";
+	return dat_return_name(ret);
 }
 
 /* Finds the route to the session's server. */
@@ -76,14 +96,21 @@ int kdt_route_find(struct kdt_job *job, struct dat_route *route)
 		return 0;
 	return kdt_fail_as(job, KDAPLTEST_UNREACHED,
 			   "no IA reaches %pISc (%s): check the address, and see 'kdapltest -T I'",
-			   server, dat_return_name(ret));
+			   server, why_unreached(ret));
 }
 
 void kdt_run_route(struct kdt_job *job)
 {
+	const struct sockaddr_storage *server = &job->session->server;
 	struct kdapltest_route result = {};
 	struct dat_route route;
 
+	if (kdt_address_is_loopback(server)) {
+		kdt_set_error(job, KDAPLTEST_UNREACHED,
+			      "%pISc is a loopback address, which each IA takes for its own, so it has no one route: give an address that 'kdapltest -T I' lists",
+			      server);
+		return;
+	}
 	if (kdt_route_find(job, &route))
 		return;
 

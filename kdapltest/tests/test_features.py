@@ -142,6 +142,18 @@ def test_adapters_are_listed_and_chosen(guest):
     assert f"Destination GID : ::ffff:{guest.addr}\n" in client(guest, "-T A").stdout
 
 
+@pytest.mark.on("6.12/rxe+siw")
+def test_a_loopback_address_stands_for_the_ias_own(guest):
+    server = serve(guest)
+    for address in ("127.0.0.1", "::1"):
+        assert_fails(client(guest, "-T A", server=address, check=False),
+                     f"{address} is a loopback address, which each IA takes for its own")
+        assert_fails(client(guest, "-T Q", server=address, check=False),
+                     "there are several IAs: give -D")
+        client(guest, f"-T T -i 1 {PING_PONG}", "-D $IA", server=address)
+    server.stop()
+
+
 @pytest.mark.on(*BOTH, "debug/rxe", slow=["6.1/rxe"])
 def test_the_function_cases_pass(guest):
     cases = results(guest.run("kdapltest -T F --json"), "function")
@@ -177,7 +189,8 @@ def test_each_mishap_gets_one_line_that_says_what_to_do(guest):
 
     fails("kdapltest -T S -D nosuch", "no IA is named 'nosuch': give -D one of rxe0a")
     fails("kdapltest -T Q -s $ADDR", "no server listens .* run 'kdapltest -T S' there")
-    fails("kdapltest -T A -s 127.0.0.1", "no IA reaches 127.0.0.1")
+    fails("kdapltest -T A -s 198.51.100.9", "no IA reaches 198.51.100.9 .no route to it")
+    fails("kdapltest -T A -s 0.0.0.0", "not the address of one host")
     fails("kdapltest -T P -s $ADDR RW 1 200", r"200 segments, and rxe0a allows \d+")
     fails("cp $(command -v kdapltest) mine; setpriv --reuid 65534 ./mine -T I", "run .* as root")
     server = serve(guest)
