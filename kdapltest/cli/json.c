@@ -135,7 +135,7 @@ static void put_performance(const struct kdapltest_plan *plan,
 static void put_route(const struct kdapltest_route *route)
 {
 	put_string("transport", name_of(transport_names, route->transport));
-	put_count("port", route->port);
+	put_count("adapter_port", route->port);
 	put_string("source", address_text(&route->source).text);
 	put_string("destination", address_text(&route->destination).text);
 	put_string("sgid", gid_text(route->sgid).text);
@@ -180,7 +180,7 @@ static void put_payload(const struct run *run, const struct kdapltest_record *re
 		break;
 	case KDAPLTEST_RECORD_FUNCTION:
 		put_string("feature", name_of(feature_names, record->function.feature));
-		put_count("case", record->function.number);
+		printf(",\"case\":\"case%u\"", record->function.number);
 		put_string("title", record->function.title);
 		put_string("result", name_of(verdict_names, record->function.verdict));
 		break;

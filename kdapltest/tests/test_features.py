@@ -138,7 +138,7 @@ def test_adapters_are_listed_and_chosen(guest):
     server.wait(30)
 
     [route] = results(client(guest, "-T A", "--json", server=siw.addr6), "route")
-    assert (route["ia"], route["source"]) == ("siw0a", siw.addr6)
+    assert (route["ia"], route["adapter_port"], route["source"]) == ("siw0a", 1, siw.addr6)
     assert f"Destination GID : ::ffff:{guest.addr}\n" in client(guest, "-T A").stdout
 
 
@@ -157,7 +157,7 @@ def test_a_loopback_address_stands_for_the_ias_own(guest):
 @pytest.mark.on(*BOTH, "debug/rxe", slow=["6.1/rxe"])
 def test_the_function_cases_pass(guest):
     cases = results(guest.run("kdapltest -T F --json"), "function")
-    assert len(cases) == 38
+    assert len(cases) == 38 and cases[0]["case"] == "case0"
     assert [case["title"] for case in cases if case["result"] != "PASS"] == [
         "query a CNO, which kDAPL does not have"]
 
