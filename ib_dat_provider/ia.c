@@ -286,6 +286,7 @@ static void ibd_ia_init(struct ibd_ia *ia, struct ibd_port *port,
 	ia->sinks = ia->iwarp || READ_ONCE(ibd_force_iwarp);
 	ia->max_objects = clamp_t(unsigned int, READ_ONCE(ibd_max_objects), 1, INT_MAX / 256);
 	strscpy(ia->owner, owner ? owner->name : "kernel", sizeof(ia->owner));
+	ratelimit_default_init(&ia->log_limit);
 	ibd_attr_init(ia);
 	ibd_notice_init(&ia->last_words, IBD_NODE_RESERVED);
 

@@ -28,6 +28,7 @@
 #include <linux/in.h>
 #include <linux/in6.h>
 #include <linux/mutex.h>
+#include <linux/ratelimit.h>
 #include <linux/workqueue.h>
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
@@ -166,6 +167,8 @@ struct ibd_ia {
 	union ibd_addr address;
 	struct dat_ia_attr attr;
 	char owner[MODULE_NAME_LEN];
+	/* Its own, so that one consumer's troubles do not hide another's. */
+	struct ratelimit_state log_limit;
 
 	struct ibd_evd *async;		/* may be another IA's */
 	struct dat_evd *async_handle;	/* as the consumer knows it */

@@ -114,6 +114,10 @@ static void ibd_conn_leave_ep(struct ibd_conn *conn)
 
 	spin_lock_bh(&ep->lock);
 	outcome = ibd_conn_outcome(conn);
+	/* Before the event, so that whoever sees that finds the reason in the log. */
+	if (outcome == DAT_CONNECTION_EVENT_BROKEN && __ratelimit(&conn->ia->log_limit))
+		pr_info("connection to %pISc broke: %s\n", &conn->hello.remote,
+			READ_ONCE(ep->first_error) ?: "the QP failed");
 	ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
 	ibd_queue_flush(&ep->send);
 	ibd_queue_flush(&ep->recv);
@@ -121,10 +125,6 @@ static void ibd_conn_leave_ep(struct ibd_conn *conn)
 	WRITE_ONCE(ep->conn, NULL);
 	spin_unlock_bh(&ep->lock);
 	wake_up_all(&conn->ia->wait);
-
-	if (outcome == DAT_CONNECTION_EVENT_BROKEN)
-		pr_info_ratelimited("connection to %pISc broke: %s\n", &conn->hello.remote,
-				    READ_ONCE(ep->first_error) ?: "the QP failed");
 }
 
 /* In the conn's work, once there is a reason. */

@@ -15,9 +15,13 @@
 static char *ia_name;
 module_param_named(ia, ia_name, charp, 0444);
 
+static unsigned int breaks = 1;
+module_param(breaks, uint, 0444);
+
 static struct dat_ia *ia;
 static struct dat_pz *pz;
 static struct dat_evd *requests, *connections, *completions;
+static struct dat_ep *passive;	/* of the latest connection */
 static struct dat_lmr_triplet memory;
 static struct sockaddr_storage address;
 static void *buffer;
@@ -61,8 +65,8 @@ static u32 post(struct dat_ep *ep, bool send, u64 length)
 /* A new connection, with two receives of 100 bytes and one message. */
 static u32 converse(u64 length)
 {
-	struct dat_ep *active, *passive;
 	struct dat_event event;
+	struct dat_ep *active;
 
 	return dial(&active) ?: new_ep(&passive) ?:
 	       post(passive, false, 100) ?: post(passive, false, 100) ?:
@@ -73,6 +77,26 @@ static u32 converse(u64 length)
 	       post(active, true, length) ?:
 	       await(completions, DAT_DTO_COMPLETION_EVENT, &event) ?:
 	       await(completions, DAT_DTO_COMPLETION_EVENT, &event);
+}
+
+/* Waits for the receiver's end to break, which may be the second to do so. */
+static u32 break_connection(void)
+{
+	struct dat_event event = {};
+	u32 ret = converse(200);
+
+	while (!ret && event.event_data.connect_event_data.ep_handle != passive)
+		ret = await(connections, DAT_CONNECTION_EVENT_BROKEN, &event);
+	return ret;
+}
+
+static u32 break_connections(void)
+{
+	u32 ret = DAT_SUCCESS;
+
+	while (!ret && breaks--)
+		ret = break_connection();
+	return ret;
 }
 
 static u32 set_scene(void)
@@ -100,8 +124,7 @@ static u32 set_scene(void)
 	       dat_rsp_create(ia, QUALIFIER + 1, NULL, requests, &rsp) ?:
 	       dat_srq_create(ia, pz, &srq_attr, &srq) ?:
 	       dat_srq_post_recv(srq, 1, &memory, (union dat_context){}) ?:
-	       converse(77) ?: converse(200) ?:
-	       await(connections, DAT_CONNECTION_EVENT_BROKEN, &event) ?:
+	       converse(77) ?: break_connections() ?:
 	       dial(&ep) ?: dial(&ep) ?:
 	       await(connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED, &event);
 }

@@ -36,6 +36,13 @@ def test_debugfs_shows_each_object_and_who_opened_it(guest):
     assert guest.run(f"cat {FOLDER}/$IA").stdout == ""
 
 
+def test_one_consumers_broken_connections_do_not_silence_anothers(guest):
+    """The log takes 10 lines in 5 s."""
+    guest.run("modprobe dat_scene ia=$IA breaks=12 && rmmod dat_scene &&"
+              " echo second consumer >/dev/kmsg && modprobe dat_scene ia=$IA")
+    assert " broke: local length error" in guest.log().partition("second consumer")[2]
+
+
 def test_the_file_follows_a_rename(guest):
     listing = guest.run(f"rdma dev set $DEVICE name other; ls {FOLDER}\n"
                         f"rdma dev set other name $DEVICE; ls {FOLDER}")
