@@ -8,6 +8,16 @@
 
 #include <dat_probes.h>
 
+/*
+ * For a queue whose work may hog its CPU. Newer kernels notice that by themselves,
+ * and there the flag would only wake a second worker for each new item.
+ */
+#ifdef HAVE_WQ_HOG_DETECTION
+#define COMPAT_WQ_MAY_HOG	0
+#else
+#define COMPAT_WQ_MAY_HOG	WQ_CPU_INTENSIVE
+#endif
+
 /* Only for a file that has included <linux/blk-mq.h>. */
 #ifdef BLK_MQ_H
 /* Allocate a disk that takes flushes and FUA writes. */
