@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Connection requests. The listener's handler may not take ia->mutex, so it only
- * wraps the new id in a conn. The IA's work gives that a handle, in the order of
- * arrival. A request is refused by dropping its conn.
+ * Connection requests. The listener's handler wraps the new id in a conn, which
+ * gets a handle under ia->mutex, in the order of arrival. The handler may not wait
+ * for that mutex, so if it is taken the IA's work does the rest. A request is
+ * refused by dropping its conn.
  */
 #include <rdma/ib_cm.h>
 
@@ -25,34 +26,6 @@ static void ibd_hello_read(struct ibd_hello *hello, struct rdma_cm_id *id,
 		hello->size = min_t(u8, param->private_data_len, IBD_MAX_PRIVATE);
 		memcpy(hello->data, param->private_data, hello->size);
 	}
-}
-
-/* In the listener's handler. An error makes rdma_cm refuse the request. */
-int ibd_cr_arrive(struct ibd_sp *sp, struct rdma_cm_id *id,
-		  const struct rdma_conn_param *param)
-{
-	struct ibd_ia *ia = sp->ia;
-	struct ibd_conn *conn;
-
-	if (!ibd_id_is_on(id, ia->port) || READ_ONCE(ia->num_arrivals) >= IBD_MAX_ARRIVALS)
-		return -ECONNREFUSED;
-	conn = ibd_conn_alloc(ia);
-	if (!conn)
-		return -ENOMEM;
-	conn->passive = true;
-	conn->id = id;
-	conn->sp = sp;
-	ibd_get(&sp->obj);
-	ibd_hello_read(&conn->hello, id, param);
-	id->context = conn;
-	id->event_handler = ibd_cm_handler;
-
-	spin_lock_irq(&ia->lock);
-	list_add_tail(&conn->arrival, &ia->arrivals);
-	WRITE_ONCE(ia->num_arrivals, ia->num_arrivals + 1);
-	spin_unlock_irq(&ia->lock);
-	ibd_ia_kick(ia);
-	return 0;
 }
 
 static u32 ibd_cr_find_ep(struct ibd_cr *cr, struct ibd_sp *sp)
@@ -130,17 +103,18 @@ static u32 ibd_cr_create(struct ibd_sp *sp, struct ibd_conn *conn)
 	return DAT_SUCCESS;
 }
 
-static bool ibd_cr_deliver(struct ibd_sp *sp, struct ibd_conn *conn)
+/* Under ia->mutex. The conn becomes a request's, or is dropped. */
+static void ibd_cr_deliver(struct ibd_sp *sp, struct ibd_conn *conn)
 {
-	u32 ret;
+	u32 ret = DAT_FAILURE(ABORT);
 
-	if (ibd_check_usable(sp->ia, &sp->ia->obj) || sp->obj.dead || sp->spent)
-		return false;
-	ret = ibd_cr_create(sp, conn);
+	if (!ibd_check_usable(sp->ia, &sp->ia->obj) && !sp->obj.dead && !sp->spent)
+		ret = ibd_cr_create(sp, conn);
 	if (ret == DAT_FAILURE(QUEUE_FULL) && ibd_evd_note_overflow(sp->evd))
 		ibd_async_post(sp->ia, DAT_ASYNC_ERROR_EVD_OVERFLOW, sp->evd_handle,
 			       DAT_EVD_OVERFLOW_ERROR);
-	return !ret;
+	if (ret)
+		ibd_conn_reap(conn);
 }
 
 /* Under ia->mutex. Refuses them all if the IA is ending. */
@@ -157,10 +131,63 @@ void ibd_crs_deliver(struct ibd_ia *ia)
 	list_for_each_entry_safe(conn, next, &arrivals, arrival) {
 		struct ibd_sp *sp = conn->sp;
 
-		if (!ibd_cr_deliver(sp, conn))
-			ibd_conn_reap(conn);
+		ibd_cr_deliver(sp, conn);
 		ibd_put(&sp->obj);
 	}
+}
+
+/*
+ * Saves the hop to the IA's work when the IA is idle. Not for an RSP, whose
+ * delivery destroys the listener that we were called from.
+ */
+static bool ibd_cr_try_deliver(struct ibd_sp *sp, struct ibd_conn *conn)
+{
+	struct ibd_ia *ia = sp->ia;
+	bool first;
+
+	if (sp->obj.dat.type != DAT_HANDLE_TYPE_PSP || !mutex_trylock(&ia->mutex))
+		return false;
+	first = !READ_ONCE(ia->num_arrivals);
+	if (first)
+		ibd_cr_deliver(sp, conn);
+	mutex_unlock(&ia->mutex);
+	return first;
+}
+
+static void ibd_cr_defer(struct ibd_sp *sp, struct ibd_conn *conn)
+{
+	struct ibd_ia *ia = sp->ia;
+
+	conn->sp = sp;
+	ibd_get(&sp->obj);
+	spin_lock_irq(&ia->lock);
+	list_add_tail(&conn->arrival, &ia->arrivals);
+	WRITE_ONCE(ia->num_arrivals, ia->num_arrivals + 1);
+	spin_unlock_irq(&ia->lock);
+	ibd_ia_kick(ia);
+}
+
+/* In the listener's handler. An error makes rdma_cm refuse the request. */
+int ibd_cr_arrive(struct ibd_sp *sp, struct rdma_cm_id *id,
+		  const struct rdma_conn_param *param)
+{
+	struct ibd_ia *ia = sp->ia;
+	struct ibd_conn *conn;
+
+	if (!ibd_id_is_on(id, ia->port) || READ_ONCE(ia->num_arrivals) >= IBD_MAX_ARRIVALS)
+		return -ECONNREFUSED;
+	conn = ibd_conn_alloc(ia);
+	if (!conn)
+		return -ENOMEM;
+	conn->passive = true;
+	conn->id = id;
+	ibd_hello_read(&conn->hello, id, param);
+	id->context = conn;
+	id->event_handler = ibd_cm_handler;
+
+	if (!ibd_cr_try_deliver(sp, conn))
+		ibd_cr_defer(sp, conn);
+	return 0;
 }
 
 void ibd_cr_shut_down(struct ibd_cr *cr)
