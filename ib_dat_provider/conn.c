@@ -354,11 +354,12 @@ void ibd_conn_establish(struct ibd_conn *conn, const void *data, u8 size)
 	ibd_stream_open(conn);
 	/* Elsewhere a write is acknowledged, and rxe cannot repeat an empty read. */
 	conn->ping_reads = conn->ia->iwarp && conn->may_read && !conn->stream;
-	if (conn->ia->iwarp)
-		conn->speak_at = ibd_in(conn->passive ? IBD_PASSIVE_SILENCE :
-							msecs_to_jiffies(ibd_nudges[0]));
-	if (!conn->ia->iwarp || !conn->passive)
+	if (conn->ia->iwarp && conn->passive)
+		conn->speak_at = ibd_in(IBD_PASSIVE_SILENCE);
+	else
 		ep->send.qp = conn->qp;
+	if (conn->ia->limits.siw && !conn->passive)
+		conn->speak_at = ibd_in(msecs_to_jiffies(ibd_nudges[0]));
 	ibd_recv_run(ep);
 
 	ibd_ep_set_state(ep, DAT_EP_STATE_CONNECTED);
