@@ -300,6 +300,19 @@ static noinline u32 ibd_ping_done(struct ibd_sender *sender)
 	return seq;
 }
 
+/* See ibd_chain_read(). */
+static bool ibd_slot_is_chained(const struct ibd_slot *slot)
+{
+	return slot->status == IBD_PENDING && !(slot->send_flags & IB_SEND_SIGNALED);
+}
+
+/* Read number @seq has succeeded, and with it those that were chained to it. */
+static void ibd_complete_chain(struct ibd_queue *queue, u32 seq)
+{
+	while (seq-- != queue->done && ibd_slot_is_chained(ibd_slot(queue, seq)))
+		WRITE_ONCE(ibd_slot(queue, seq)->status, DAT_DTO_SUCCESS);
+}
+
 static __always_inline void ibd_complete_ticket(struct ibd_lane *lane, const struct ib_wc *wc)
 {
 	struct ibd_sender *sender = &lane->conn->sender;
@@ -327,7 +340,7 @@ static __always_inline void ibd_complete_ticket(struct ibd_lane *lane, const str
 		if (likely(kind == IBD_WR_SEND)) {
 			if (likely(slot->status == IBD_PENDING))
 				WRITE_ONCE(slot->status, DAT_DTO_SUCCESS);
-			seq++;
+			ibd_complete_chain(queue, seq++);
 		}
 	}
 
@@ -350,7 +363,10 @@ static noinline void ibd_complete(struct ibd_evd *evd, const struct ib_wc *wc)
 		ibd_complete_ticket(lane, wc);
 }
 
-/* Finishes the @count oldest slots, if all are silent successes with nothing to unload. */
+/*
+ * Finishes the @count oldest slots, if all are silent successes with nothing to
+ * unload. The next has succeeded, so a chain that reaches it has too.
+ */
 bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count)
 {
 	u32 seq = queue->done, end = seq + count;
@@ -361,7 +377,8 @@ bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count)
 	for (; seq != end; seq++) {
 		struct ibd_slot *slot = ibd_slot(queue, seq);
 
-		if (slot->flags != IBD_SLOT_SILENT || slot->status != DAT_DTO_SUCCESS)
+		if (slot->flags != IBD_SLOT_SILENT ||
+		    (slot->status != DAT_DTO_SUCCESS && !ibd_slot_is_chained(slot)))
 			return false;
 		bytes += slot->length;
 	}

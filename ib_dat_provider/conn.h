@@ -50,10 +50,11 @@ struct ibd_cursor {
 struct ibd_sender {
 	u16 depth;
 	u16 max_inline;
-	u16 num_sinks;
-	struct ib_mr **sinks;	/* for iWARP reads, used in turn */
 
 	/* Under ep->lock. */
+	u16 num_sinks;
+	bool may_add_sinks;
+	struct ib_mr **sinks;	/* for iWARP reads, used in turn */
 	u32 posted;
 	u32 sinks_taken;
 	u32 next_sink;
@@ -212,6 +213,12 @@ static inline u8 ibd_read_depth(int wanted, int limit)
 	return min(max(wanted, 1), limit);
 }
 
+/* If not, a request is only going to be flushed, and the adapter may be gone. */
+static inline bool ibd_ep_is_live(const struct ibd_ep *ep)
+{
+	return ep->conn && !ep->conn->reason;
+}
+
 /* connect.c */
 u32 ibd_ep_check_ready(struct ibd_ep *ep);
 u32 ibd_ep_connect(struct dat_object *obj, const struct dat_connect *connect);
@@ -263,6 +270,18 @@ u32 ibd_qp_create(struct ibd_conn *conn, struct ibd_ep *ep);
 int ibd_qp_init(struct ib_qp *qp, struct rdma_cm_id *id);
 int ibd_qp_ready(struct ib_qp *qp, struct rdma_cm_id *id, u8 reads_in, u8 reads_out);
 void ibd_qp_destroy(struct ibd_conn *conn);
+
+/* sink.c */
+int ibd_sinks_wanted(const struct ibd_ep *ep);
+u32 ibd_sinks_create(struct ibd_conn *conn, int count);
+void ibd_sinks_destroy(struct ibd_sender *sender);
+void ibd_sinks_ask_for_more(struct ibd_conn *conn);
+void ibd_sinks_grow(struct ibd_ia *ia);
+
+static inline u32 ibd_sink_pages(const struct ibd_ia *ia)
+{
+	return min(IBD_SINK_PAGES, ia->limits.pages);
+}
 
 /* stream.c */
 void ibd_stream_open(struct ibd_conn *conn);

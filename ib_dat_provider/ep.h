@@ -174,6 +174,7 @@ struct ibd_ep {
 	/* From attr, by operation: the most bytes of a post of one segment. */
 	u32 single_max[DAT_DTO_RECEIVE + 1];
 	bool gone;		/* the adapter is */
+	bool short_of_sinks;	/* its conn has asked for more */
 	u32 keepalive_interval;	/* in microseconds */
 	u32 keepalive_timeout;
 	union ibd_addr local;

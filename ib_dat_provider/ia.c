@@ -90,6 +90,8 @@ static void ibd_ia_work(struct work_struct *work)
 			ibd_rmrs_repair(ia);
 		if (test_and_clear_bit(IBD_CHORE_LISTENERS, &ia->chores))
 			ibd_sps_refresh(ia);
+		if (test_and_clear_bit(IBD_CHORE_SINKS, &ia->chores))
+			ibd_sinks_grow(ia);
 	}
 	ibd_alarms_post(ia);
 	mutex_unlock(&ia->mutex);

@@ -16,7 +16,7 @@
  *	ia->lock
  *
  * Nobody waits for an upcall with a lock held, and neither a teardown nor an
- * rdma_cm handler takes ia->mutex. So a call may wait for those under it.
+ * rdma_cm handler waits for ia->mutex. So a call may wait for those under it.
  */
 #ifndef IBD_H
 #define IBD_H
@@ -153,6 +153,7 @@ struct ibd_pool {
 enum ibd_chore {
 	IBD_CHORE_RMRS,
 	IBD_CHORE_LISTENERS,
+	IBD_CHORE_SINKS,
 };
 
 struct ibd_ia {

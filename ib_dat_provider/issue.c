@@ -308,7 +308,7 @@ static int ibd_sink_take_list(struct ibd_conn *conn, struct ibd_batch *batch,
 static int ibd_emit_sink_read(struct ibd_conn *conn, struct ibd_batch *batch,
 			      struct ibd_slot *slot)
 {
-	u32 pages = min(IBD_SINK_PAGES, conn->ia->limits.pages);
+	u32 pages = ibd_sink_pages(conn->ia);
 	struct ibd_sender *sender = &conn->sender;
 	struct ib_mr *mr = sender->sinks[sender->next_sink];
 	u32 kind, start = sender->cursor.total;
@@ -437,8 +437,11 @@ static bool ibd_step_is_blocked(struct ibd_ep *ep, struct ibd_slot *slot)
 		return false;
 	if (slot->send_flags & IB_SEND_FENCE && ibd_read_is_unfinished(&ep->send))
 		return true;
-	return ibd_needs_sink(conn, slot) &&
-	       sender->sinks_taken - READ_ONCE(sender->sinks_back) == sender->num_sinks;
+	if (!ibd_needs_sink(conn, slot) ||
+	    sender->sinks_taken - READ_ONCE(sender->sinks_back) < sender->num_sinks)
+		return false;
+	ibd_sinks_ask_for_more(conn);
+	return true;
 }
 
 /* Looks again under the poller's lock, so that the completion is not missed. */

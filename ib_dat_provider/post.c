@@ -233,12 +233,6 @@ u32 ibd_post_recv(struct dat_object *obj, int count, const struct dat_lmr_triple
 	return ret;
 }
 
-/* If not, a request is only going to be flushed, and the adapter may be gone. */
-static bool ibd_ep_is_live(const struct ibd_ep *ep)
-{
-	return ep->conn && !ep->conn->reason;
-}
-
 static __always_inline u32 ibd_request_check(struct ibd_ep *ep, u32 flags)
 {
 	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED) &&
@@ -267,6 +261,17 @@ static __always_inline bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd
 		return false;
 	return 2 * (queue->unsignalled + 1) < queue->depth &&
 	       queue->tail + 1 - READ_ONCE(queue->head) < queue->depth;
+}
+
+/*
+ * Reads do complete in order among themselves. So on iWARP a silent read that the
+ * adapter has not been given needs no completion once another follows it. It stays
+ * pending, so that only a read's completion can finish it.
+ */
+static __always_inline void ibd_chain_read(struct ibd_slot *slot)
+{
+	if (slot->operation == DAT_DTO_RDMA_READ && slot->flags == IBD_SLOT_SILENT)
+		slot->send_flags &= ~IB_SEND_SIGNALED;
 }
 
 /* Returns the request's sequence number. */
@@ -595,6 +600,8 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 	}
 	if (!reads)
 		ibd_slot_try_inline(slot, lmr, conn);
+	else if (ep->send.sent != ep->send.tail && conn->ia->sinks)
+		ibd_chain_read(ibd_slot(&ep->send, ep->send.tail - 1));
 	seq = ibd_request_enqueue(ep, slot, cookie, flags);
 	if (flags & DAT_COMPLETION_MORE_FLAG)
 		ibd_conn_ring_later(conn);

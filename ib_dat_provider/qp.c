@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A conn's queue pair, with its lanes and read sinks. It is ours rather than
- * rdma_cm's, so that it exists before the address is resolved, can outlive or
- * precede the id, and carries our name in "rdma resource".
+ * A conn's queue pair, with its lanes. It is ours rather than rdma_cm's, so that
+ * it exists before the address is resolved, can outlive or precede the id, and
+ * carries our name in "rdma resource".
  */
 #include "conn.h"
 
@@ -31,32 +31,6 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 	default:
 		break;
 	}
-}
-
-static u32 ibd_sinks_create(struct ibd_conn *conn, int count)
-{
-	u32 pages = min(IBD_SINK_PAGES, conn->ia->limits.pages);
-	struct ibd_sender *sender = &conn->sender;
-
-	sender->sinks = kcalloc(count, sizeof(*sender->sinks), GFP_KERNEL);
-	if (!sender->sinks)
-		return DAT_OUT_OF(MEMORY);
-	while (sender->num_sinks < count) {
-		struct ib_mr *mr = ibd_mr_alloc(conn->pz, pages);
-
-		if (IS_ERR(mr))
-			return DAT_OUT_OF(MEMORY_REGION);
-		sender->sinks[sender->num_sinks++] = mr;
-	}
-	return DAT_SUCCESS;
-}
-
-static void ibd_sinks_destroy(struct ibd_sender *sender)
-{
-	while (sender->num_sinks)
-		ib_dereg_mr(sender->sinks[--sender->num_sinks]);
-	kfree(sender->sinks);
-	sender->sinks = NULL;
 }
 
 static u32 ibd_qp_create_hw(struct ibd_conn *conn, struct ibd_ep *ep)
@@ -103,7 +77,7 @@ u32 ibd_qp_create(struct ibd_conn *conn, struct ibd_ep *ep)
 {
 	struct ibd_ia *ia = conn->ia;
 	int reads = ep->attr.max_rdma_read_out;
-	int sinks = ia->sinks ? min(reads, IBD_MAX_SINKS) : 0;
+	int sinks = ibd_sinks_wanted(ep);
 	int depth = min_t(int, ep->send.depth + IBD_SPARE_WRS + 2 * sinks, ia->limits.qp_depth);
 	u32 ret;
 

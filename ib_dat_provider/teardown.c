@@ -122,6 +122,7 @@ static void ibd_conn_leave_ep(struct ibd_conn *conn)
 	ibd_queue_flush(&ep->send);
 	ibd_queue_flush(&ep->recv);
 	ibd_conn_announce(conn, &ep->ended, outcome);
+	WRITE_ONCE(ep->short_of_sinks, false);
 	WRITE_ONCE(ep->conn, NULL);
 	spin_unlock_bh(&ep->lock);
 	wake_up_all(&conn->ia->wait);
