@@ -67,12 +67,13 @@ def against_verbs(machine: Machine, name: str, target: Optional[float] = None,
     return [Result(name, machine.unit, verbs, dat, target)]
 
 
-def at_scale(machine: Machine, name: str, what: str, many: int, **job: Any) -> list[Result]:
-    """DAT with many connections or regions, against DAT with ten."""
+def at_scale(machine: Machine, name: str, what: str, many: int, twin: str = "dat",
+             **job: Any) -> list[Result]:
+    """A twin with many connections or regions, against itself with ten."""
     job.update(op="write", count=machine.enough(256))
-    few, more = (timed(machine, "dat", f"{count:,}", "", **job, **{what: count})
+    few, more = (timed(machine, twin, f"{count:,}", "", **job, **{what: count})
                  for count in (10, many))
-    return [Result(name, machine.unit, few, more, RATIO_AT_SCALE)]
+    return [Result(name, machine.unit, few, more, RATIO_AT_SCALE if twin == "dat" else None)]
 
 
 def rival(machine: Machine, name: str, script: Path) -> list[Result]:
@@ -119,7 +120,11 @@ def adapter_rows() -> Iterator[Row]:
     for mode in ("poll", "process"):
         yield Row(f"connections/{mode}",
                   partial(at_scale, what="connections", many=1000, mode=mode))
+        # What of that growth is the transport's own.
+        yield Row(f"connections/{mode}/verbs",
+                  partial(at_scale, what="connections", many=1000, mode=mode, twin="verbs"))
     yield Row("regions", partial(at_scale, what="regions", many=100_000))
+    yield Row("memory/1000", partial(memory, connections=1000))
 
 
 def rival_rows() -> Iterator[Row]:
