@@ -6,6 +6,7 @@
 #include <linux/mm.h>
 #include <linux/random.h>
 #include <linux/slab.h>
+#include <linux/vmalloc.h>
 #include <linux/vmstat.h>
 
 #include "races.h"
@@ -245,9 +246,13 @@ static bool cycle_end(struct rig_pair *pair, unsigned int n)
 	return true;
 }
 
-/* kfree_rcu() holds memory for seconds. Since 6.12, destroying a cache flushes that. */
 static void finish_deferred_frees(void)
 {
+	/* ib_cm remembers each closed connection for a while. */
+	msleep(race_options.settle_ms);
+	/* rxe's queues are vmalloc memory, whose freed areas pile up for thousands of cycles. */
+	vm_unmap_aliases();
+	/* kfree_rcu() holds memory for seconds. Since 6.12, destroying a cache flushes that. */
 	rcu_barrier();
 	kmem_cache_destroy(kmem_cache_create("dat_races", 64, 0, 0, NULL));
 }

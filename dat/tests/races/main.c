@@ -30,6 +30,8 @@ module_param_named(timeout_ms, race_options.timeout_ms, uint, 0444);
 MODULE_PARM_DESC(timeout_ms, "The timeout of a connect");
 module_param_named(read_size, race_options.read_size, uint, 0444);
 MODULE_PARM_DESC(read_size, "The longest RDMA read of a client; by default 16 KiB");
+module_param_named(settle_ms, race_options.settle_ms, uint, 0444);
+MODULE_PARM_DESC(settle_ms, "The pause before memory is weighed");
 module_param_named(expect, race_options.expect, charp, 0444);
 MODULE_PARM_DESC(expect, "The name of the event that ends a failed connect");
 module_param_named(softirq, race_options.softirq, bool, 0444);

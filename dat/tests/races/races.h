@@ -58,6 +58,7 @@ struct race_options {
 	unsigned int port;
 	unsigned int timeout_ms;
 	unsigned int read_size;
+	unsigned int settle_ms;
 	char *expect;
 	bool softirq;
 	bool proceed;
