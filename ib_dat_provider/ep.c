@@ -102,18 +102,6 @@ u32 ibd_ep_query(struct dat_object *obj, struct dat_ep_param *param)
 	return ret;
 }
 
-/* Posts that have not completed, as far as the adapter has told. */
-static u32 ibd_queue_unfinished(struct ibd_queue *queue)
-{
-	u32 count;
-
-	ibd_evd_lock(queue->evd);
-	ibd_cqs_catch_up(queue->evd);
-	count = queue->tail - queue->done;
-	ibd_evd_unlock(queue->evd);
-	return count;
-}
-
 u32 ibd_ep_get_status(struct dat_object *obj, enum dat_ep_state *state,
 		      bool *recv_idle, bool *request_idle)
 {
@@ -124,8 +112,8 @@ u32 ibd_ep_get_status(struct dat_object *obj, enum dat_ep_state *state,
 	ret = ibd_check_alive(&ep->obj);
 	if (!ret) {
 		*state = ep->state;
-		*recv_idle = !ibd_queue_unfinished(&ep->recv);
-		*request_idle = !ibd_queue_unfinished(&ep->send);
+		*recv_idle = !ibd_queue_catch_up(&ep->recv);
+		*request_idle = !ibd_queue_catch_up(&ep->send);
 		/* Or suppressed work would look unfinished for ever. */
 		if (!*request_idle)
 			ibd_send_mark(ep);
@@ -136,7 +124,7 @@ u32 ibd_ep_get_status(struct dat_object *obj, enum dat_ep_state *state,
 
 static u32 ibd_ep_buffers_held(struct ibd_ep *ep)
 {
-	u32 unfinished = ibd_queue_unfinished(&ep->recv);
+	u32 unfinished = ibd_queue_catch_up(&ep->recv);
 
 	return ep->srq ? READ_ONCE(ep->buffers) : unfinished;
 }

@@ -248,6 +248,7 @@ void ibd_rings_exit(void);
 bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth,
 		    int max_sge);
 void ibd_ring_free(struct ibd_ring *ring);
+u32 ibd_queue_catch_up(struct ibd_queue *queue);
 bool ibd_queue_fits(struct ibd_queue *queue, int depth, int max_sge);
 void ibd_queue_move(struct ibd_queue *queue, struct ibd_ring *ring, int depth,
 		    struct ibd_evd *evd, bool void_all);
@@ -258,16 +259,18 @@ void ibd_queue_void(struct ibd_queue *queue, struct ibd_slot *slot);
 void ibd_settle_lmr(struct ibd_lmr *lmr);
 void ibd_settle_rmr(struct ibd_rmr *rmr, struct ibd_ep *ep);
 
-/* post.c */
+/* recv.c */
 u32 ibd_slot_gather(struct ibd_slot *slot, const struct ibd_pz *pz, int count,
 		    const struct dat_lmr_triplet *iov);
+u32 ibd_post_recv(struct dat_object *obj, int count,
+		  const struct dat_lmr_triplet *iov, union dat_context cookie,
+		  u32 flags);
+
+/* request.c */
 u32 ibd_post_request(struct dat_object *obj, const struct dat_request *request);
 u32 ibd_post_single(struct dat_object *obj, enum dat_dto_operation operation,
 		    const struct dat_lmr_triplet *iov, union dat_context cookie,
 		    const struct dat_rmr_triplet *remote, u32 flags);
-u32 ibd_post_recv(struct dat_object *obj, int count,
-		  const struct dat_lmr_triplet *iov, union dat_context cookie,
-		  u32 flags);
 u32 ibd_rmr_bind(struct dat_object *obj, struct dat_bind *bind);
 
 /* complete.c */

@@ -170,14 +170,6 @@ void ibd_evd_finish(struct ibd_evd *evd);
 struct ibd_evd *ibd_evd_find(struct ibd_ia *ia, struct dat_evd *handle,
 			     enum dat_evd_flags flag);
 void ibd_evd_use(struct ibd_evd *evd, bool solicited, int change);
-void ibd_notice_init(struct ibd_notice *notice, enum ibd_node_kind kind);
-bool ibd_notice_post(struct ibd_evd *evd, struct ibd_notice *notice);
-void ibd_notice_take(struct ibd_evd *evd, struct ibd_notice *notice,
-		     struct dat_event *event);
-void ibd_notice_cancel(struct ibd_evd *evd, struct ibd_notice *notice);
-bool ibd_evd_post_copy(struct ibd_evd *evd, const struct dat_event *event);
-bool ibd_evd_note_overflow(struct ibd_evd *evd);
-
 u32 ibd_evd_create(struct dat_object *obj, const struct dat_evd_attr *attr,
 		   struct dat_evd **handle);
 u32 ibd_evd_modify_upcall(struct dat_object *obj, enum dat_upcall_policy policy,
@@ -186,11 +178,21 @@ u32 ibd_evd_teardown(struct dat_object *obj,
 		     const struct dat_upcall_object *upcall);
 u32 ibd_evd_query(struct dat_object *obj, struct dat_evd_param *param);
 u32 ibd_evd_resize(struct dat_object *obj, int min_qlen);
+u32 ibd_evd_free(struct dat_object *obj);
+
+/* event.c */
+void ibd_notice_init(struct ibd_notice *notice, enum ibd_node_kind kind);
+bool ibd_notice_post(struct ibd_evd *evd, struct ibd_notice *notice);
+void ibd_notice_take(struct ibd_evd *evd, struct ibd_notice *notice,
+		     struct dat_event *event);
+void ibd_notice_cancel(struct ibd_evd *evd, struct ibd_notice *notice);
+void ibd_notices_cancel_all(struct ibd_evd *evd);
+bool ibd_evd_post_copy(struct ibd_evd *evd, const struct dat_event *event);
+bool ibd_evd_note_overflow(struct ibd_evd *evd);
 u32 ibd_evd_post_se(struct dat_object *obj, void *pointer);
 u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 		    int max_events, int *num_events);
 u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event);
-u32 ibd_evd_free(struct dat_object *obj);
 
 /* complete.c */
 int ibd_cqs_init(void);

@@ -1,83 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Open IAs, and the life of their objects.
- *
- * An object is a shell, which the consumer frees, around verbs state, which the
- * adapter's removal can take away first. So each type has a shut_down function,
- * which may run twice, and a destroy function. Both run under ia->mutex.
- */
+/* Open IAs: the open, the close, the adapter's removal, and the work for chores. */
 #include "conn.h"
-
-u32 ibd_object_add(struct ibd_ia *ia, struct ibd_object *obj,
-		   enum dat_handle_type type)
-{
-	static const u8 resources[IBD_NUM_TYPES] = {
-		[DAT_HANDLE_TYPE_CR]	= DAT_RESOURCE_DEVICE,
-		[DAT_HANDLE_TYPE_EP]	= DAT_RESOURCE_TEP,
-		[DAT_HANDLE_TYPE_EVD]	= DAT_RESOURCE_TEVD,
-		[DAT_HANDLE_TYPE_LMR]	= DAT_RESOURCE_MEMORY_REGION,
-		[DAT_HANDLE_TYPE_PSP]	= DAT_RESOURCE_DEVICE,
-		[DAT_HANDLE_TYPE_PZ]	= DAT_RESOURCE_PROTECTION_DOMAIN,
-		[DAT_HANDLE_TYPE_RMR]	= DAT_RESOURCE_MEMORY_REGION,
-		[DAT_HANDLE_TYPE_RSP]	= DAT_RESOURCE_DEVICE,
-		[DAT_HANDLE_TYPE_SRQ]	= DAT_RESOURCE_SRQ,
-	};
-	u32 ret;
-
-	lockdep_assert_held(&ia->mutex);
-
-	if (ia->counts[type] >= ibd_object_limit(ia, type))
-		return DAT_ERROR(DAT_INSUFFICIENT_RESOURCES, resources[type]);
-	ret = dat_object_add(&obj->dat, type, &ia->obj.dat);
-	if (ret)
-		return ret;
-	list_add_tail(&obj->link, &ia->objects[type]);
-	ia->counts[type]++;
-	return DAT_SUCCESS;
-}
-
-/* Ends the handle, and drops the reference that came with it. */
-void ibd_object_remove(struct ibd_object *obj)
-{
-	struct ibd_ia *ia = ibd_ia(obj);
-
-	lockdep_assert_held(&ia->mutex);
-
-	WRITE_ONCE(obj->dead, true);
-	dat_object_withdraw(&obj->dat);
-	list_del(&obj->link);
-	ia->counts[obj->dat.type]--;
-	ibd_put(obj);
-}
-
-/* Finds a live object of this IA. It stays so until ia->mutex is released. */
-void *ibd_object_find(struct ibd_ia *ia, const void *handle,
-		      enum dat_handle_type type)
-{
-	struct dat_object *obj;
-
-	lockdep_assert_held(&ia->mutex);
-
-	rcu_read_lock();
-	obj = dat_object_find(handle, type);
-	if (obj && obj->parent != &ia->obj.dat)
-		obj = NULL;
-	rcu_read_unlock();
-	return obj;
-}
-
-/*
- * iw_cm keeps the QP of an unanswered connect until the driver gives up, which
- * may be after its EP has been freed. Waits for those, with ia->mutex dropped.
- */
-void ibd_wait_for_qps(struct ibd_ia *ia, const int *users, atomic_t *qps)
-{
-	while (!*users && atomic_read(qps)) {
-		mutex_unlock(&ia->mutex);
-		wait_event(ia->wait, !atomic_read(qps) || READ_ONCE(*users));
-		mutex_lock(&ia->mutex);
-	}
-}
 
 static void ibd_ia_work(struct work_struct *work)
 {
@@ -186,11 +109,6 @@ void ibd_ia_finish_shutdown(struct ibd_ia *ia)
 	}								\
 } while (0)
 
-static void ibd_pz_forget(struct ibd_pz *pz)
-{
-	ibd_object_remove(&pz->obj);
-}
-
 /* Moves the EVDs to @evds, each with a reference, for ibd_ia_finish_close(). */
 static void ibd_ia_begin_close(struct ibd_ia *ia, struct list_head *evds)
 {
@@ -210,7 +128,7 @@ static void ibd_ia_begin_close(struct ibd_ia *ia, struct list_head *evds)
 	ibd_destroy_all(ia, SRQ, srq, ibd_srq_destroy);
 	ibd_destroy_all(ia, RMR, rmr, ibd_rmr_destroy);
 	ibd_destroy_all(ia, LMR, lmr, ibd_lmr_destroy);
-	ibd_destroy_all(ia, PZ, pz, ibd_pz_forget);
+	ibd_destroy_all(ia, PZ, pz, ibd_pz_destroy);
 	ibd_dma_maps_release(ia, true);
 	xa_destroy(&ia->windows);
 	ibd_for_each_safe(evd, next, ia, EVD) {

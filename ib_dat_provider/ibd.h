@@ -83,6 +83,7 @@ struct ibd_limits {
 	int reads_in;
 	int reads_out;
 	int pages;	/* of one MR */
+	int spare_pages;	/* that each MR needs beyond those it maps */
 	int srq_depth;	/* zero without SRQs */
 	int qp_depth;
 	int cq_depth;
@@ -310,12 +311,14 @@ void ibd_ia_begin_shutdown(struct ibd_ia *ia);
 void ibd_ia_finish_shutdown(struct ibd_ia *ia);
 void ibd_ia_kick(struct ibd_ia *ia);
 void ibd_ia_add_chore(struct ibd_ia *ia, enum ibd_chore chore);
+
+/* object.c */
 u32 ibd_object_add(struct ibd_ia *ia, struct ibd_object *obj,
 		   enum dat_handle_type type);
 void ibd_object_remove(struct ibd_object *obj);
 void *ibd_object_find(struct ibd_ia *ia, const void *handle,
 		      enum dat_handle_type type);
-void ibd_wait_for_qps(struct ibd_ia *ia, const int *users, atomic_t *qps);
+u32 ibd_object_check_unused(struct ibd_object *obj, const int *users, atomic_t *qps, u32 in_use);
 
 /* attr.c */
 void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr);

@@ -95,6 +95,7 @@ struct ibd_rmr {
 
 /* pz.c */
 void ibd_pz_shut_down(struct ibd_pz *pz);
+void ibd_pz_destroy(struct ibd_pz *pz);
 u32 ibd_pz_create(struct dat_object *obj, struct dat_pz **handle);
 u32 ibd_pz_query(struct dat_object *obj, struct dat_pz_param *param);
 u32 ibd_pz_free(struct dat_object *obj);

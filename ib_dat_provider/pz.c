@@ -11,6 +11,12 @@ void ibd_pz_shut_down(struct ibd_pz *pz)
 	pz->pd = NULL;
 }
 
+void ibd_pz_destroy(struct ibd_pz *pz)
+{
+	ibd_pz_shut_down(pz);
+	ibd_object_remove(&pz->obj);
+}
+
 u32 ibd_pz_create(struct dat_object *obj, struct dat_pz **handle)
 {
 	struct ibd_ia *ia = ibd_of(ia, obj);
@@ -55,17 +61,11 @@ u32 ibd_pz_query(struct dat_object *obj, struct dat_pz_param *param)
 u32 ibd_pz_free(struct dat_object *obj)
 {
 	struct ibd_pz *pz = ibd_of(pz, obj);
-	struct ibd_ia *ia = ibd_ia(&pz->obj);
 	u32 ret;
 
-	guard(mutex)(&ia->mutex);
-	ibd_wait_for_qps(ia, &pz->users, &pz->qps);
-	ret = ibd_check_alive(&pz->obj);
-	if (ret)
-		return ret;
-	if (pz->users)
-		return DAT_BAD_STATE(PZ_IN_USE);
-	ibd_pz_shut_down(pz);
-	ibd_object_remove(&pz->obj);
-	return DAT_SUCCESS;
+	guard(mutex)(&ibd_ia(&pz->obj)->mutex);
+	ret = ibd_object_check_unused(&pz->obj, &pz->users, &pz->qps, DAT_BAD_STATE(PZ_IN_USE));
+	if (!ret)
+		ibd_pz_destroy(pz);
+	return ret;
 }

@@ -65,6 +65,18 @@ void ibd_ring_free(struct ibd_ring *ring)
 	ring->slots = NULL;
 }
 
+/* Polls, and returns how many posts are still unfinished. Under ep->lock. */
+u32 ibd_queue_catch_up(struct ibd_queue *queue)
+{
+	u32 count;
+
+	ibd_evd_lock(queue->evd);
+	ibd_cqs_catch_up(queue->evd);
+	count = queue->tail - queue->done;
+	ibd_evd_unlock(queue->evd);
+	return count;
+}
+
 /* Under ep->lock, with no conn. */
 bool ibd_queue_fits(struct ibd_queue *queue, int depth, int max_sge)
 {

@@ -375,16 +375,11 @@ void ibd_srq_destroy(struct ibd_srq *srq)
 u32 ibd_srq_free(struct dat_object *obj)
 {
 	struct ibd_srq *srq = ibd_of(srq, obj);
-	struct ibd_ia *ia = ibd_ia(&srq->obj);
 	u32 ret;
 
-	guard(mutex)(&ia->mutex);
-	ibd_wait_for_qps(ia, &srq->users, &srq->qps);
-	ret = ibd_check_alive(&srq->obj);
-	if (ret)
-		return ret;
-	if (srq->users)
-		return DAT_BAD_STATE(SRQ_IN_USE);
-	ibd_srq_destroy(srq);
-	return DAT_SUCCESS;
+	guard(mutex)(&ibd_ia(&srq->obj)->mutex);
+	ret = ibd_object_check_unused(&srq->obj, &srq->users, &srq->qps, DAT_BAD_STATE(SRQ_IN_USE));
+	if (!ret)
+		ibd_srq_destroy(srq);
+	return ret;
 }
