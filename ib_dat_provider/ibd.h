@@ -103,6 +103,7 @@ struct ibd_port {
 	struct ibd_limits limits;
 	struct ib_event_handler events;
 	bool fatal;	/* written by the event handler */
+	atomic_t listeners_lag;
 
 	/* Under ibd_ports_mutex. */
 	struct list_head link;
@@ -259,6 +260,7 @@ u32 ibd_call_in_worker(u32 (*fn)(void *arg), void *arg);
 int ibd_ports_init(void);
 void ibd_ports_exit(void);
 void ibd_ports_recheck(unsigned long delay);
+void ibd_port_retry_listeners(struct ibd_port *port);
 void ibd_port_put(struct ibd_port *port);
 bool ibd_port_name(struct ib_device *device, u32 num, char *name,
 		   enum dat_transport *transport);

@@ -125,7 +125,7 @@ static bool ibd_port_note_link(struct ibd_port *port)
 
 static void ibd_port_recheck(struct ibd_port *port)
 {
-	bool link_changed;
+	bool changed, link_changed;
 
 	if (READ_ONCE(port->fatal))
 		ibd_port_shut_down(port);
@@ -133,10 +133,11 @@ static void ibd_port_recheck(struct ibd_port *port)
 		return;
 
 	link_changed = ibd_port_note_link(port);
-	if (ibd_port_note_addresses(port) || link_changed) {
+	changed = ibd_port_note_addresses(port) || link_changed;
+	if (atomic_xchg(&port->listeners_lag, 0) || changed)
 		ibd_port_tell_ias(port, link_changed);
+	if (changed)
 		dat_registry_provider_changed(&port->provider);
-	}
 }
 
 static void ibd_recheck_work(struct work_struct *work)
@@ -157,6 +158,12 @@ void ibd_ports_recheck(unsigned long delay)
 		queue_delayed_work(ibd_wq, &ibd_recheck, delay);
 	else
 		mod_delayed_work(ibd_wq, &ibd_recheck, 0);
+}
+
+void ibd_port_retry_listeners(struct ibd_port *port)
+{
+	atomic_set(&port->listeners_lag, 1);
+	ibd_ports_recheck(HZ);
 }
 
 static void ibd_port_event(struct ib_event_handler *handler, struct ib_event *event)

@@ -150,16 +150,24 @@ static u32 ibd_sp_start(void *arg)
 	return DAT_FAILURE(CONN_QUAL_UNAVAILABLE);
 }
 
+/* No event says that memory or a port has come free, so that takes another try. */
+static void ibd_sp_refresh(struct ibd_sp *sp)
+{
+	u32 ret = sp->spent ? DAT_SUCCESS : ibd_sp_listen(sp);
+
+	if (ret && ret != DAT_ERR_NO_ADDRESS)
+		ibd_port_retry_listeners(sp->ia->port);
+}
+
 /* In the IA's work. */
 void ibd_sps_refresh(struct ibd_ia *ia)
 {
 	struct ibd_sp *sp;
 
 	ibd_for_each(sp, ia, PSP)
-		ibd_sp_listen(sp);
+		ibd_sp_refresh(sp);
 	ibd_for_each(sp, ia, RSP)
-		if (!sp->spent)
-			ibd_sp_listen(sp);
+		ibd_sp_refresh(sp);
 }
 
 struct ibd_sp *ibd_sp_find(struct ibd_ia *ia, u64 conn_qual)

@@ -105,6 +105,26 @@ def test_a_rename_and_a_new_address_disturb_nothing_and_listeners_follow(guest, 
     assert_nothing_is_left(guest)
 
 
+@pytest.mark.on("6.12/siw")
+def test_a_listener_waits_for_its_port_to_come_free_on_a_new_address(guest, consumer):
+    consumer.hold(traffic=False)
+    ids = guest.run("rdma resource show cm_id").stdout
+    port = re.search(rf"LISTEN.* {re.escape(guest.addr)}:(\d+)", ids)[1]
+    added = consumer.neighbour(50)
+    squatter = guest.start(f"""echo 1 >/proc/sys/net/ipv4/ip_nonlocal_bind
+        exec /usr/bin/perl -MIO::Socket::INET -e '$| = 1;
+            $s = IO::Socket::INET->new(LocalAddr => "{added}:{port}", Listen => 1) or die $!;
+            print "listening\\n"; sleep'""")
+    squatter.wait_for("listening")
+    guest.run("echo 0 >/proc/sys/net/ipv4/ip_nonlocal_bind\n"
+              f"ip address add {added}/24 dev $LINK")
+    await_listeners(guest, added, LISTENERS - 1)
+    squatter.stop()
+    await_listeners(guest, added, LISTENERS)
+    guest.run(f"ip address delete {added}/24 dev $LINK")
+    consumer.tell("close")
+
+
 @everywhere
 def test_a_link_that_goes_down_is_reported_and_cannot_be_opened(guest, consumer):
     consumer.hold()
