@@ -28,7 +28,7 @@ static struct ibd_evd *ibd_async_by_handle(struct ibd_port *port, struct dat_evd
 	obj = dat_object_find(handle, DAT_HANDLE_TYPE_EVD);
 	if (obj && obj->parent->provider == &port->provider &&
 	    ibd_of(evd, obj)->flags & DAT_EVD_ASYNC_FLAG &&
-	    refcount_inc_not_zero(&obj->refs))
+	    dat_object_tryget(obj))
 		evd = ibd_of(evd, obj);
 	rcu_read_unlock();
 	return evd;

@@ -143,7 +143,8 @@ static void ibd_describe_provider(const struct ibd_ia *ia,
 		.completion_flags_supported = DAT_COMPLETION_SUPPRESS_FLAG |
 					      DAT_COMPLETION_SOLICITED_WAIT_FLAG |
 					      DAT_COMPLETION_UNSIGNALLED_FLAG |
-					      DAT_COMPLETION_BARRIER_FENCE_FLAG,
+					      DAT_COMPLETION_BARRIER_FENCE_FLAG |
+					      DAT_COMPLETION_MORE_FLAG,
 		.is_thread_safe = true,
 		.max_private_data_size = IBD_MAX_PRIVATE,
 		.ep_creator = DAT_PSP_CREATES_EP_IFASKED,

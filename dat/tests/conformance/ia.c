@@ -106,7 +106,7 @@ static void query_describes_the_adapter_and_the_provider(struct kunit *test)
 	KIT_EQ(test, provider->iov_ownership_on_return, DAT_IOV_CONSUMER);
 	KIT_EQ(test, provider->ep_creator, DAT_PSP_CREATES_EP_IFASKED);
 	KIT_EQ(test, provider->lmr_mem_types_supported, 0xf1);
-	KIT_EQ(test, provider->completion_flags_supported & 0x1f, 0x0f);
+	KIT_EQ(test, provider->completion_flags_supported, 0x0f | MORE);
 	KIT_EQ(test, DAT_OPTIMAL_ALIGNMENT % provider->optimal_buffer_alignment, 0);
 	KIT_TRUE(test, provider->is_thread_safe && !provider->supports_multipath);
 	for (i = 0; i < 36; i++)

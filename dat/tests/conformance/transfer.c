@@ -270,6 +270,41 @@ static void segments_may_go_backwards_through_scattered_pages(struct kunit *test
 	KIT_TRUE(test, kit_holds(window, 100, 100, RIG_SEED + 1));
 }
 
+#define CHAIN		12
+#define CHAIN_PIECE	64
+
+/* On iWARP the write at the end completes first, and must not vouch for the reads. */
+static void chain_reads(struct rig *r, struct kit_buf *window, struct kit_buf *sink, u8 seed)
+{
+	struct dat_rmr_triplet nothing = {};
+	int i;
+
+	kit_fill(window, 0, CHAIN * CHAIN_PIECE, seed);
+	for (i = 0; i < CHAIN; i++) {
+		struct dat_lmr_triplet local = kit_local(sink, i * CHAIN_PIECE, CHAIN_PIECE);
+		struct dat_rmr_triplet remote = kit_remote(window, i * CHAIN_PIECE, CHAIN_PIECE);
+
+		KIT_OK(r->test, dat_ep_post_rdma_read(r->a->ep, 1, &local, kit_cookie(i), &remote,
+						      MORE | (i == seed ? 0 : SUPPRESS)));
+	}
+	KIT_OK(r->test, dat_ep_post_rdma_write(r->a->ep, 0, NULL, kit_cookie(CHAIN), &nothing, 0));
+	KIT_DONE(r->test, r->a->request, seed);
+	KIT_DONE(r->test, r->a->request, CHAIN);
+	KIT_TRUE(r->test, kit_holds(sink, 0, CHAIN * CHAIN_PIECE, seed));
+	KIT_TRUE(r->test, request_idle(r->a));
+}
+
+static void chained_suppressed_reads_arrive_before_the_next_event(struct kunit *test)
+{
+	struct kit_buf *window = kit_buf(test->priv, RIG_BYTES, KIT_ALL);
+	struct kit_buf *exposed = kit_buf(test->priv, RIG_BYTES, KIT_ALL);
+	struct rig *r = connected_rig(test, NULL);
+	u8 seed;
+
+	for (seed = 1; seed < CHAIN; seed++)
+		chain_reads(r, window, seed % 3 ? exposed : r->dst, seed);
+}
+
 static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE(segments_may_go_backwards_through_scattered_pages),
 	KUNIT_CASE_PARAM(each_operation_moves_exactly_its_bytes, size_gen_params),
@@ -282,6 +317,7 @@ static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE(message_too_long_for_its_buffer_breaks_the_connection),
 	KUNIT_CASE(late_receive_is_awaited_except_on_iwarp),
 	KUNIT_CASE(failed_suppressed_request_has_its_event_and_flushes_the_rest),
+	KUNIT_CASE(chained_suppressed_reads_arrive_before_the_next_event),
 	{}
 };
 

@@ -243,6 +243,31 @@ static void rdma_read(struct walker *w)
 		     draft.segments, triplets(w, &draft), cookie, &draft.remote, draft.flags);
 }
 
+/* Reads that wait for each other's doorbell, which on iWARP share one completion. */
+static void read_chain(struct walker *w)
+{
+	struct walk_object *ep = walk_pick(w, DAT_HANDLE_TYPE_EP, walk_is_connected);
+	union dat_context cookie;
+	struct draft draft;
+
+	for (int left = 1 + walk_below(w, 4); left >= 0; left--) {
+		u32 length = 1 + walk_below(w, WALK_CELL);
+
+		if (!draft_on(w, &draft, ep) ||
+		    !aim_anywhere(w, &draft, walk_below(w, PAGE_SIZE - length), length))
+			return;
+		cut(w, &draft, walk_post_take_cell(draft.post, draft.lmr->region.buffer), length);
+		draft.local[0].segment_length = length;
+		draft.post->suppressed = left;
+		if (left)
+			draft.flags = DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_MORE_FLAG;
+
+		cookie = begin_request(w, &draft);
+		POST(w, &draft, dat_ep_post_rdma_read, walk_subject(w, ep), 1, triplets(w, &draft),
+		     cookie, &draft.remote, draft.flags);
+	}
+}
+
 static void atomic(struct walker *w)
 {
 	union dat_context cookie;
@@ -310,6 +335,7 @@ const struct walk_step walk_post_steps[] = {
 	{ send,		170,	WALK_IN_SOFTIRQ },
 	{ rdma_write,	70,	WALK_IN_SOFTIRQ },
 	{ rdma_read,	70,	WALK_IN_SOFTIRQ },
+	{ read_chain,	15,	WALK_IN_SOFTIRQ },
 	{ atomic,	20,	WALK_IN_SOFTIRQ },
 	{ bind,		50,	WALK_IN_SOFTIRQ },
 	{}

@@ -5,12 +5,14 @@
  * has overflowed, an RSP, and an SRQ with one buffer.
  */
 #include <linux/module.h>
+#include <linux/scatterlist.h>
 #include <linux/slab.h>
 #include <dat/ext.h>
 
 #define PATIENCE	(20 * USEC_PER_SEC)
 #define QUALIFIER	7100
 #define BUFFER		256
+#define MAX_READS	4
 
 static char *ia_name;
 module_param_named(ia, ia_name, charp, 0444);
@@ -18,11 +20,15 @@ module_param_named(ia, ia_name, charp, 0444);
 static unsigned int breaks = 1;
 module_param(breaks, uint, 0444);
 
+static unsigned int reads;
+module_param(reads, uint, 0444);
+
 static struct dat_ia *ia;
 static struct dat_pz *pz;
 static struct dat_evd *requests, *connections, *completions;
-static struct dat_ep *passive;	/* of the latest connection */
+static struct dat_ep *active, *passive;	/* of the latest connection */
 static struct dat_lmr_triplet memory;
+static u32 rmr_context;
 static struct sockaddr_storage address;
 static void *buffer;
 
@@ -66,7 +72,6 @@ static u32 post(struct dat_ep *ep, bool send, u64 length)
 static u32 converse(u64 length)
 {
 	struct dat_event event;
-	struct dat_ep *active;
 
 	return dial(&active) ?: new_ep(&passive) ?:
 	       post(passive, false, 100) ?: post(passive, false, 100) ?:
@@ -77,6 +82,29 @@ static u32 converse(u64 length)
 	       post(active, true, length) ?:
 	       await(completions, DAT_DTO_COMPLETION_EVENT, &event) ?:
 	       await(completions, DAT_DTO_COMPLETION_EVENT, &event);
+}
+
+/* All at once, into memory that is not open to the peer. */
+static u32 read_back(void)
+{
+	struct dat_rmr_triplet remote = {
+		.rmr_context = rmr_context,
+		.target_address = memory.virtual_address,
+		.segment_length = 8,
+	};
+	static struct scatterlist sinks[MAX_READS];
+	u32 i, ret = DAT_SUCCESS;
+	struct dat_event event;
+
+	reads = min_t(u32, reads, MAX_READS);
+	for (i = 0; i < reads && !ret; i++) {
+		sg_init_one(&sinks[i], buffer + (i + 1) * BUFFER, 8);
+		ret = dat_ep_post_rdma_read_sg(active, &sinks[i], 1, (union dat_context){}, &remote,
+					       i + 1 < reads ? DAT_COMPLETION_MORE_FLAG : 0);
+	}
+	for (i = 0; i < reads && !ret; i++)
+		ret = await(completions, DAT_DTO_COMPLETION_EVENT, &event);
+	return ret;
 }
 
 /* Waits for the receiver's end to break, which may be the second to do so. */
@@ -118,13 +146,13 @@ static u32 set_scene(void)
 	       new_evd(DAT_EVD_CONNECTION_FLAG, &connections) ?:
 	       new_evd(DAT_EVD_DTO_FLAG, &completions) ?:
 	       dat_lmr_kcreate(ia, DAT_MEM_TYPE_VIRTUAL, region, BUFFER, pz, DAT_MEM_PRIV_ALL_FLAG,
-			       0, &lmr, &memory.lmr_context, NULL, &memory.segment_length,
-			       &memory.virtual_address) ?:
+			       0, &lmr, &memory.lmr_context, &rmr_context,
+			       &memory.segment_length, &memory.virtual_address) ?:
 	       dat_psp_create(ia, QUALIFIER, requests, DAT_PSP_CONSUMER_FLAG, &psp) ?:
 	       dat_rsp_create(ia, QUALIFIER + 1, NULL, requests, &rsp) ?:
 	       dat_srq_create(ia, pz, &srq_attr, &srq) ?:
 	       dat_srq_post_recv(srq, 1, &memory, (union dat_context){}) ?:
-	       converse(77) ?: break_connections() ?:
+	       converse(77) ?: read_back() ?: break_connections() ?:
 	       dial(&ep) ?: dial(&ep) ?:
 	       await(connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED, &event);
 }
@@ -140,7 +168,7 @@ static int __init scene_init(void)
 {
 	u32 ret;
 
-	buffer = kzalloc(BUFFER, GFP_KERNEL);
+	buffer = kcalloc(1 + MAX_READS, BUFFER, GFP_KERNEL);
 	if (!buffer)
 		return -ENOMEM;
 	ret = set_scene();

@@ -58,6 +58,16 @@ def test_resources_carry_our_name(guest):
         assert owners == {"ib_dat_provider"}, text
 
 
+@pytest.mark.on("6.12/strict")
+@pytest.mark.parametrize("reads, mrs", [(0, 4), (1, 4), (4, 7)])
+def test_an_iwarp_connection_gets_more_mrs_only_when_a_read_waits(guest, reads, mrs):
+    """The LMR has one, and so has each end of the connection, and the connect that waits."""
+    guest.load("dat_scene", ia=guest.ia, breaks=0, reads=reads)
+    shown = guest.run(f"""for try in $(seq 100); do
+        rdma resource show | grep -w 'mr {mrs}' && break; sleep 0.1; done; rdma resource show""")
+    assert re.search(rf"\bmr {mrs}\b", shown.stdout)
+
+
 @pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 @pytest.mark.parametrize("record", [
     pytest.param("trace-cmd record -b 256 -e kdapl modprobe dat_scene ia=$IA; trace-cmd report -N",
