@@ -96,6 +96,7 @@ def test_a_peer_that_loses_its_device_is_reported(pair):
     client, server = pair
     serve(server)
     job = start_client(client, "traffic_until_lost")
+    # Or its goodbye would get through, and that is a plain disconnect.
     with netem(server, "loss 100%"):
         server.run("rdma link delete $DEVICE")
-    assert_loss_is_reported(client, job)
+        assert_loss_is_reported(client, job)
