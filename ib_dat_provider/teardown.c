@@ -102,6 +102,20 @@ static enum dat_event_number ibd_conn_outcome(struct ibd_conn *conn)
 	}
 }
 
+static void ibd_conn_log_break(struct ibd_conn *conn)
+{
+	struct ibd_ia *ia = conn->ia;
+	bool allowed;
+
+	/* Without the lock, the limit refuses the second of two that ask at once. */
+	spin_lock_irq(&ia->lock);
+	allowed = __ratelimit(&ia->log_limit);
+	spin_unlock_irq(&ia->lock);
+	if (allowed)
+		pr_info("connection to %pISc broke: %s\n", &conn->hello.remote,
+			READ_ONCE(conn->ep->first_error) ?: "the QP failed");
+}
+
 /* Under one hold of the lock, so that whoever sees a flush sees DISCONNECTED. */
 static void ibd_conn_leave_ep(struct ibd_conn *conn)
 {
@@ -115,9 +129,8 @@ static void ibd_conn_leave_ep(struct ibd_conn *conn)
 	spin_lock_bh(&ep->lock);
 	outcome = ibd_conn_outcome(conn);
 	/* Before the event, so that whoever sees that finds the reason in the log. */
-	if (outcome == DAT_CONNECTION_EVENT_BROKEN && __ratelimit(&conn->ia->log_limit))
-		pr_info("connection to %pISc broke: %s\n", &conn->hello.remote,
-			READ_ONCE(ep->first_error) ?: "the QP failed");
+	if (outcome == DAT_CONNECTION_EVENT_BROKEN)
+		ibd_conn_log_break(conn);
 	ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
 	ibd_queue_flush(&ep->send);
 	ibd_queue_flush(&ep->recv);
