@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The posts on an EP's request queue: sends, RDMA, atomics and binds. */
+#include <linux/sizes.h>
+
 #include "post.h"
 
 #define IBD_TOO_LONG		DAT_FAILURE(LENGTH_ERROR)
 #define IBD_UNSUPPORTED		DAT_FAILURE(MODEL_NOT_SUPPORTED)
 /* Every EP allows these for a request. */
 #define IBD_USUAL_FLAGS		(DAT_COMPLETION_SUPPRESS_FLAG | DAT_COMPLETION_MORE_FLAG)
+/* Only completions show the keepalive that a busy connection is making progress. */
+#define IBD_MAX_UNSIGNALLED	SZ_64K
 
 static __always_inline u32 ibd_request_check(struct ibd_ep *ep, u32 flags)
 {
@@ -31,7 +35,7 @@ static __always_inline bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd
 
 	if (slot->operation == IBD_BIND ||
 	    (slot->operation == DAT_DTO_RDMA_READ && (ia->sinks || slot->flags & IBD_SLOT_SYNC)) ||
-	    (ia->iwarp && slot->length >= PAGE_SIZE))
+	    slot->length > (ia->iwarp ? PAGE_SIZE - 1 : IBD_MAX_UNSIGNALLED))
 		return false;
 	return 2 * (queue->unsignalled + 1) < queue->depth &&
 	       queue->tail + 1 - READ_ONCE(queue->head) < queue->depth;
@@ -44,7 +48,8 @@ static __always_inline bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd
  */
 static __always_inline void ibd_chain_read(struct ibd_slot *slot)
 {
-	if (slot->operation == DAT_DTO_RDMA_READ && slot->flags == IBD_SLOT_SILENT)
+	if (slot->operation == DAT_DTO_RDMA_READ && slot->flags == IBD_SLOT_SILENT &&
+	    slot->length <= IBD_MAX_UNSIGNALLED)
 		slot->send_flags &= ~IB_SEND_SIGNALED;
 }
 

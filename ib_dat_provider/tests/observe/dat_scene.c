@@ -2,7 +2,8 @@
 /*
  * Something to look at. While it is loaded it has, on one IA: a connection that
  * has carried one message, one that a long message broke, a listener whose EVD
- * has overflowed, an RSP, and an SRQ with one buffer.
+ * has overflowed, an RSP, and an SRQ with one buffer. The parameters add more
+ * broken connections, and reads or a large write on the sound one.
  */
 #include <linux/module.h>
 #include <linux/scatterlist.h>
@@ -23,6 +24,9 @@ module_param(breaks, uint, 0444);
 static unsigned int reads;
 module_param(reads, uint, 0444);
 
+static unsigned int bulk;
+module_param(bulk, uint, 0444);
+
 static struct dat_ia *ia;
 static struct dat_pz *pz;
 static struct dat_evd *requests, *connections, *completions;
@@ -30,7 +34,7 @@ static struct dat_ep *active, *passive;	/* of the latest connection */
 static struct dat_lmr_triplet memory;
 static u32 rmr_context;
 static struct sockaddr_storage address;
-static void *buffer;
+static void *buffer, *bulk_buffer;
 
 static u32 await(struct dat_evd *evd, enum dat_event_number number, struct dat_event *event)
 {
@@ -107,6 +111,30 @@ static u32 read_back(void)
 	return ret;
 }
 
+/* One suppressed write of that many bytes, with nothing after it. */
+static u32 write_bulk(void)
+{
+	union dat_region_description region;
+	struct dat_lmr_triplet local;
+	struct dat_rmr_triplet remote;
+	struct dat_lmr *lmr;
+	u32 ret;
+
+	if (!bulk)
+		return DAT_SUCCESS;
+	bulk_buffer = kvzalloc(bulk, GFP_KERNEL);
+	region.for_va = bulk_buffer;
+	ret = dat_lmr_kcreate(ia, DAT_MEM_TYPE_VIRTUAL, region, bulk, pz, DAT_MEM_PRIV_ALL_FLAG, 0,
+			      &lmr, &local.lmr_context, &remote.rmr_context, &local.segment_length,
+			      &local.virtual_address);
+	if (ret)
+		return ret;
+	remote.target_address = local.virtual_address;
+	remote.segment_length = bulk;
+	return dat_ep_post_rdma_write(active, 1, &local, (union dat_context){}, &remote,
+				      DAT_COMPLETION_SUPPRESS_FLAG);
+}
+
 /* Waits for the receiver's end to break, which may be the second to do so. */
 static u32 break_connection(void)
 {
@@ -152,7 +180,7 @@ static u32 set_scene(void)
 	       dat_rsp_create(ia, QUALIFIER + 1, NULL, requests, &rsp) ?:
 	       dat_srq_create(ia, pz, &srq_attr, &srq) ?:
 	       dat_srq_post_recv(srq, 1, &memory, (union dat_context){}) ?:
-	       converse(77) ?: read_back() ?: break_connections() ?:
+	       converse(77) ?: read_back() ?: write_bulk() ?: break_connections() ?:
 	       dial(&ep) ?: dial(&ep) ?:
 	       await(connections, DAT_CONNECTION_EVENT_NON_PEER_REJECTED, &event);
 }
@@ -160,6 +188,7 @@ static u32 set_scene(void)
 static void clear_scene(void)
 {
 	dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG);
+	kvfree(bulk_buffer);
 	kfree(buffer);
 }
 module_exit(clear_scene);

@@ -12,6 +12,12 @@ TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kerne
 pytestmark = pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe"])
 
 
+def shown_in_time(guest, command, text):
+    """The command's output, once it has the text or after 100 tries."""
+    return guest.run(f"""for try in $(seq 100); do
+        {command} | grep -qF '{text}' && break; sleep 0.1; done; {command}""").stdout
+
+
 def test_debugfs_shows_each_object_and_who_opened_it(guest):
     guest.load("dat_scene", ia=guest.ia)
     text = guest.run(f"cat {FOLDER}/$IA").stdout
@@ -63,9 +69,13 @@ def test_resources_carry_our_name(guest):
 def test_an_iwarp_connection_gets_more_mrs_only_when_a_read_waits(guest, reads, mrs):
     """The LMR has one, and so has each end of the connection, and the connect that waits."""
     guest.load("dat_scene", ia=guest.ia, breaks=0, reads=reads)
-    shown = guest.run(f"""for try in $(seq 100); do
-        rdma resource show | grep -w 'mr {mrs}' && break; sleep 0.1; done; rdma resource show""")
-    assert re.search(rf"\bmr {mrs}\b", shown.stdout)
+    assert f"mr {mrs} " in shown_in_time(guest, "rdma resource show", f"mr {mrs} ")
+
+
+def test_a_large_suppressed_transfer_has_a_completion_for_the_keepalive_to_see(guest):
+    guest.load("dat_scene", ia=guest.ia, breaks=0, bulk=70000)
+    done = "unfinished 0, completed 2, bytes 70077"
+    assert done in shown_in_time(guest, f"cat {FOLDER}/$IA", done)
 
 
 @pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
