@@ -43,8 +43,7 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 				min_t(u32, attr->max_msg_sz, SZ_1G));
 	limits->vectors = max(port->device->num_comp_vectors, 1);
 	limits->siw = port->device->ops.driver_id == RDMA_DRIVER_SIW;
-	/* After a copy, 6.1's rxe looks one page further, which may be past its table. */
-	limits->spare_pages = port->device->ops.driver_id == RDMA_DRIVER_RXE;
+	limits->rxe = port->device->ops.driver_id == RDMA_DRIVER_RXE;
 	limits->virt_dma = ib_uses_virt_dma(port->device);
 
 	limits->extensions = IBD_EXTENSIONS;

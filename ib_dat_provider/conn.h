@@ -135,6 +135,7 @@ struct ibd_conn {
 	u8 tos;
 	u8 redials;
 	bool answer_due;		/* iw_cm keeps the QP until it comes */
+	bool peer_left;			/* rdma_cm has said so; also read without it */
 	bool abandoned;			/* a request whose sender gave up */
 
 	/* Under ep->lock. */

@@ -83,7 +83,6 @@ struct ibd_limits {
 	int reads_in;
 	int reads_out;
 	int pages;	/* of one MR */
-	int spare_pages;	/* that each MR needs beyond those it maps */
 	int srq_depth;	/* zero without SRQs */
 	int qp_depth;
 	int cq_depth;
@@ -91,6 +90,7 @@ struct ibd_limits {
 	u32 extensions;
 	enum dat_transport transport;
 	bool virt_dma;
+	bool rxe;	/* these two have faults that we work around */
 	bool siw;
 };
 

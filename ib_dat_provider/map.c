@@ -283,10 +283,10 @@ int ibd_map_slice(const struct ibd_map *map, u32 offset, u32 length,
 	return count;
 }
 
+/* After a copy, 6.1's rxe looks one page further, which may be past its table. */
 struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages)
 {
-	return ib_alloc_mr(pz->pd, IB_MR_TYPE_MEM_REG,
-			   pages + ibd_ia(&pz->obj)->limits.spare_pages);
+	return ib_alloc_mr(pz->pd, IB_MR_TYPE_MEM_REG, pages + ibd_ia(&pz->obj)->limits.rxe);
 }
 
 /*

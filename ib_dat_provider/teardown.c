@@ -4,7 +4,7 @@
  *
  * The teardown stops the QP, collects what the adapter still has to say, and
  * flushes the rest in software, since siw loses flushes and ib_drain_qp() waits
- * without limit. It runs under memory reclaim too, and waits for no peer.
+ * without limit. It runs under memory reclaim too, and waits for no other host.
  *
  * What can block on others is left to the reaper: the id, and on iWARP a QP
  * whose connect has yet to be answered, which has never been able to do DMA.
@@ -15,6 +15,14 @@
 #include "conn.h"
 
 #define IBD_FLUSH_LIMIT	msecs_to_jiffies(100)
+#define IBD_PARTING_LIMIT	msecs_to_jiffies(250)
+
+/* Has the QP been able to get packets straight from another of the same rxe? */
+static bool ibd_conn_is_rxe_loop(const struct ibd_conn *conn)
+{
+	return conn->ia->limits.rxe && ibd_addr_same(&conn->hello.local, &conn->hello.remote) &&
+	       conn->phase >= (conn->passive ? IBD_HANDSHAKE : IBD_ESTABLISHED);
+}
 
 /* Returns false if the QP may still be running. */
 static bool ibd_conn_stop_qp(struct ibd_conn *conn)
@@ -30,7 +38,7 @@ static bool ibd_conn_stop_qp(struct ibd_conn *conn)
 	if (conn->ia->iwarp && READ_ONCE(conn->ep->state) == DAT_EP_STATE_DISCONNECT_PENDING)
 		rdma_disconnect(conn->id);
 	err = ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
-	if (!conn->ia->iwarp && established)
+	if (!conn->ia->iwarp && established && !ibd_conn_is_rxe_loop(conn))
 		rdma_disconnect(conn->id);
 	return !err;
 }
@@ -53,6 +61,22 @@ static void ibd_conn_collect(struct ibd_conn *conn)
 			return;
 		usleep_range(50, 500);
 	}
+}
+
+/*
+ * rxe hands a packet to its QP and then wakes that, with no reference of its own.
+ * In a loop the sender's worker does so, and may be preempted in between for as
+ * long as it takes us to destroy the QP. A reset waits for a QP's workers. So each
+ * end says goodbye only after its reset, and keeps its QP until it hears the other's.
+ */
+static void ibd_conn_leave_loop(struct ibd_conn *conn)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
+
+	ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
+	if (conn->phase == IBD_ESTABLISHED)
+		rdma_disconnect(conn->id);
+	wait_event_idle_timeout(conn->ia->wait, READ_ONCE(conn->peer_left), IBD_PARTING_LIMIT);
 }
 
 static void ibd_lane_detach(struct ibd_lane *lane)
@@ -154,6 +178,8 @@ void ibd_conn_tear_down(struct ibd_conn *conn)
 
 	stopped = ibd_conn_stop_qp(conn);
 	ibd_conn_collect(conn);
+	if (ibd_conn_is_rxe_loop(conn))
+		ibd_conn_leave_loop(conn);
 	if (answer_due && stopped) {
 		ibd_lane_detach(&conn->send_lane);
 		ibd_lane_detach(&conn->recv_lane);
