@@ -30,7 +30,9 @@ logged() {
 
 # The project's own files, relative to $TOP, without what a build leaves.
 project_files() {
-	(cd "$TOP" && find . \( -name .git -o -name '.*_cache' -o -name __pycache__ \) -prune -o \
-		-type f ! -name '*.mod.c' ! -name dat_probes.h ! -name '.*.cmd' -printf '%P\n') |
+	(cd "$TOP" && find . \( -name .git -o -name '.*_cache' -o -name __pycache__ \
+		-o -path ./packages \) -prune -o -type f -printf '%P\n') |
+		grep -vE -e '\.(k?o|o\.d|mod|mod\.c|cmd|gcno|symvers|probe|probe\.log)$' \
+			-e '(^|/)(modules\.order|dat_probes\.h|cli/kdapltest)$' |
 		LC_ALL=C sort
 }

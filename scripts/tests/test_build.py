@@ -22,6 +22,9 @@ def test_make_prints_no_warning_and_clean_undoes_it(tree, kernel):
     assert set(MODULES) < {file.stem for file in tree.glob("**/*.ko")}
     assert (tree / "kdapltest/cli/kdapltest").exists()
     assert run("git", "-C", tree, "status", "--porcelain").stdout == ""
+    # Packages and test trees are made from this list.
+    assert sorted(run("bash", "-c", '. "$0/scripts/lib.sh"; project_files', tree).stdout.split()) \
+        == sorted(run("git", "-C", tree, "ls-files").stdout.split())
     make(tree, "clean")
     assert files(tree) == before
 
