@@ -24,10 +24,16 @@ static bool ibd_conn_is_rxe_loop(const struct ibd_conn *conn)
 	       conn->phase >= (conn->passive ? IBD_HANDSHAKE : IBD_ESTABLISHED);
 }
 
+static int ibd_conn_move_qp(struct ibd_conn *conn, enum ib_qp_state state)
+{
+	struct ib_qp_attr attr = { .qp_state = state };
+
+	return ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
+}
+
 /* Returns false if the QP may still be running. */
 static bool ibd_conn_stop_qp(struct ibd_conn *conn)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 	bool established = conn->phase == IBD_ESTABLISHED;
 	int err;
 
@@ -37,7 +43,7 @@ static bool ibd_conn_stop_qp(struct ibd_conn *conn)
 	/* On iWARP this is the orderly close, and the error state the reset. */
 	if (conn->ia->iwarp && READ_ONCE(conn->ep->state) == DAT_EP_STATE_DISCONNECT_PENDING)
 		rdma_disconnect(conn->id);
-	err = ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
+	err = ibd_conn_move_qp(conn, IB_QPS_ERR);
 	if (!conn->ia->iwarp && established && !ibd_conn_is_rxe_loop(conn))
 		rdma_disconnect(conn->id);
 	return !err;
@@ -71,9 +77,9 @@ static void ibd_conn_collect(struct ibd_conn *conn)
  */
 static void ibd_conn_leave_loop(struct ibd_conn *conn)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_RESET };
-
-	ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
+	ibd_conn_move_qp(conn, IB_QPS_RESET);
+	/* A packet that came during the reset woke nobody, and would pin the QP for ever. */
+	ibd_conn_move_qp(conn, IB_QPS_ERR);
 	if (conn->phase == IBD_ESTABLISHED)
 		rdma_disconnect(conn->id);
 	wait_event_idle_timeout(conn->ia->wait, READ_ONCE(conn->peer_left), IBD_PARTING_LIMIT);
