@@ -328,10 +328,8 @@ int ibd_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	ibd_dbg("EP %#lx: %s, status %d", ibd_id(&conn->ep->obj),
 		rdma_event_msg(event->event), event->status);
 	conn->answer_due = false;
-	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED) {
-		WRITE_ONCE(conn->peer_left, true);
-		wake_up_all(&conn->ia->wait);
-	}
+	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED)
+		complete(&conn->peer_left);
 	if (READ_ONCE(conn->reason))
 		return 0;
 	noio = memalloc_noio_save();

@@ -218,6 +218,7 @@ static noinline void ibd_lane_fail(struct ibd_lane *lane, struct ibd_slot *slot,
 	if (!flush)
 		ibd_ep_note_error(conn->ep, ib_wc_status_msg(status));
 	lane->failed = true;
+	lane->flushed |= flush;
 	ibd_conn_fault(conn, flush && conn->ia->iwarp ? IBD_END_PEER : IBD_END_FAULT);
 }
 

@@ -404,6 +404,7 @@ struct ibd_conn *ibd_conn_alloc(struct ibd_ia *ia)
 	conn->send_lane.conn = conn;
 	conn->recv_lane.conn = conn;
 	mutex_init(&conn->mutex);
+	init_completion(&conn->peer_left);
 	timer_setup(&conn->timer, ibd_conn_timer, 0);
 	INIT_WORK(&conn->work, ibd_conn_work);
 	INIT_WORK(&conn->dial, ibd_cm_dial_work);

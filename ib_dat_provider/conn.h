@@ -135,7 +135,6 @@ struct ibd_conn {
 	u8 tos;
 	u8 redials;
 	bool answer_due;		/* iw_cm keeps the QP until it comes */
-	bool peer_left;			/* rdma_cm has said so; also read without it */
 	bool abandoned;			/* a request whose sender gave up */
 
 	/* Under ep->lock. */
@@ -159,6 +158,7 @@ struct ibd_conn {
 
 	struct ibd_sp *sp;		/* referenced, until it is delivered */
 	struct list_head arrival;
+	struct completion peer_left;	/* rdma_cm has said so */
 	struct timer_list timer;
 	struct work_struct work;
 	struct work_struct dial;
@@ -299,7 +299,8 @@ void ibd_recv_run(struct ibd_ep *ep);
 void ibd_send_run(struct ibd_ep *ep);
 void ibd_send_probe(struct ibd_ep *ep, u8 probe);
 void ibd_send_mark(struct ibd_ep *ep);
-bool ibd_send_last_mark(struct ibd_conn *conn);
+bool ibd_send_last_mark(struct ibd_conn *conn, bool always);
+void ibd_recv_last_mark(struct ibd_conn *conn);
 
 /* teardown.c */
 void ibd_conn_tear_down(struct ibd_conn *conn);

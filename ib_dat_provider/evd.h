@@ -44,6 +44,7 @@ struct ibd_lane {
 	struct ibd_queue *queue;	/* NULL drops the completions */
 	bool held;			/* until ESTABLISHED is queued */
 	bool failed;			/* an error has come through */
+	bool flushed;			/* a flush has */
 	bool watched;			/* the next completion kicks the conn */
 };
 

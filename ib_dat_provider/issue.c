@@ -573,16 +573,17 @@ void ibd_send_mark(struct ibd_ep *ep)
 
 /*
  * On a QP in error. The first flush tells which unsignalled work had succeeded,
- * and this makes sure that there is one. Returns whether to wait for it.
+ * and this makes sure that there is one, even with no such work if @always.
+ * Returns whether to wait for it.
  */
-bool ibd_send_last_mark(struct ibd_conn *conn)
+bool ibd_send_last_mark(struct ibd_conn *conn, bool always)
 {
 	struct ibd_ep *ep = conn->ep;
 	struct ibd_batch *batch;
 	bool posted = false;
 
 	spin_lock_bh(&ep->lock);
-	if (READ_ONCE(ep->send.done) != ep->send.sent) {
+	if (always || READ_ONCE(ep->send.done) != ep->send.sent) {
 		batch = ibd_batch_begin();
 		ibd_emit_empty(conn, batch, IBD_WR_MARK, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
 		batch->wrs->send.next = NULL;
@@ -590,4 +591,17 @@ bool ibd_send_last_mark(struct ibd_conn *conn)
 	}
 	spin_unlock_bh(&ep->lock);
 	return posted;
+}
+
+/* The same for the receive queue. The ticket is of a finished receive, so it fails none. */
+void ibd_recv_last_mark(struct ibd_conn *conn)
+{
+	struct ibd_ep *ep = conn->ep;
+	struct ib_recv_wr wr = {
+		.wr_id = ibd_ticket(&conn->recv_lane, IBD_WR_RECV, READ_ONCE(ep->recv.done) - 1),
+	};
+
+	spin_lock_bh(&ep->lock);
+	ib_post_recv(conn->qp, &wr, NULL);
+	spin_unlock_bh(&ep->lock);
 }

@@ -33,12 +33,18 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 	}
 }
 
+/* rxe's have room for the mark of a teardown. */
+static u32 ibd_recv_wrs(const struct ibd_conn *conn, const struct ibd_ep *ep)
+{
+	return max(ep->recv.depth + conn->ia->limits.rxe, 1U);
+}
+
 static u32 ibd_qp_create_hw(struct ibd_conn *conn, struct ibd_ep *ep)
 {
 	const struct ib_qp_cap cap = {
 		.max_send_wr = conn->sender.depth,
 		.max_send_sge = ep->send.ring.max_sge,
-		.max_recv_wr = ep->srq ? 0 : max(ep->recv.depth, 1U),
+		.max_recv_wr = ep->srq ? 0 : ibd_recv_wrs(conn, ep),
 		.max_recv_sge = ep->srq ? 0 : ep->recv.ring.max_sge,
 	};
 	struct ib_qp_init_attr attr = {
@@ -92,7 +98,7 @@ u32 ibd_qp_create(struct ibd_conn *conn, struct ibd_ep *ep)
 	ret = ibd_lane_open(&conn->send_lane, ep->send.evd,
 			    min(depth + reads + 1, ia->limits.cq_depth), NULL) ?:
 	      ibd_lane_open(&conn->recv_lane, ep->recv.evd,
-			    ep->srq ? ep->srq->hw_depth : max(ep->recv.depth, 1U), ep->srq) ?:
+			    ep->srq ? ep->srq->hw_depth : ibd_recv_wrs(conn, ep), ep->srq) ?:
 	      ibd_sinks_create(conn, sinks) ?:
 	      ibd_qp_create_hw(conn, ep);
 	if (ret)

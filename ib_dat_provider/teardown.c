@@ -24,16 +24,10 @@ static bool ibd_conn_is_rxe_loop(const struct ibd_conn *conn)
 	       conn->phase >= (conn->passive ? IBD_HANDSHAKE : IBD_ESTABLISHED);
 }
 
-static int ibd_conn_move_qp(struct ibd_conn *conn, enum ib_qp_state state)
-{
-	struct ib_qp_attr attr = { .qp_state = state };
-
-	return ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
-}
-
 /* Returns false if the QP may still be running. */
 static bool ibd_conn_stop_qp(struct ibd_conn *conn)
 {
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
 	bool established = conn->phase == IBD_ESTABLISHED;
 	int err;
 
@@ -43,7 +37,7 @@ static bool ibd_conn_stop_qp(struct ibd_conn *conn)
 	/* On iWARP this is the orderly close, and the error state the reset. */
 	if (conn->ia->iwarp && READ_ONCE(conn->ep->state) == DAT_EP_STATE_DISCONNECT_PENDING)
 		rdma_disconnect(conn->id);
-	err = ibd_conn_move_qp(conn, IB_QPS_ERR);
+	err = ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
 	if (!conn->ia->iwarp && established && !ibd_conn_is_rxe_loop(conn))
 		rdma_disconnect(conn->id);
 	return !err;
@@ -54,14 +48,19 @@ static void ibd_conn_collect(struct ibd_conn *conn)
 {
 	unsigned long deadline = jiffies + IBD_FLUSH_LIMIT;
 	bool buffers = conn->srq && !conn->ia->iwarp && conn->phase >= IBD_HANDSHAKE;
-	bool marked = ibd_send_last_mark(conn);
+	bool loop = ibd_conn_is_rxe_loop(conn);
+	bool marked = ibd_send_last_mark(conn, loop);
+	bool receives = loop && !conn->srq;
 
+	if (receives)
+		ibd_recv_last_mark(conn);
 	for (;;) {
 		bool last_wqe = READ_ONCE(conn->last_wqe);
 
 		ibd_lane_drain(&conn->send_lane);
 		ibd_lane_drain(&conn->recv_lane);
-		if ((!marked || READ_ONCE(conn->send_lane.failed)) && (!buffers || last_wqe))
+		if ((!marked || READ_ONCE(conn->send_lane.failed)) && (!buffers || last_wqe) &&
+		    (!receives || READ_ONCE(conn->recv_lane.flushed)))
 			return;
 		if (time_after(jiffies, deadline))
 			return;
@@ -72,17 +71,15 @@ static void ibd_conn_collect(struct ibd_conn *conn)
 /*
  * rxe hands a packet to its QP and then wakes that, with no reference of its own.
  * In a loop the sender's worker does so, and may be preempted in between for as
- * long as it takes us to destroy the QP. A reset waits for a QP's workers. So each
- * end says goodbye only after its reset, and keeps its QP until it hears the other's.
+ * long as it takes us to destroy the QP. A flush on each queue shows that a QP's
+ * two workers are past that. So each end says goodbye only after those, and keeps
+ * its QP until it hears the other's.
  */
 static void ibd_conn_leave_loop(struct ibd_conn *conn)
 {
-	ibd_conn_move_qp(conn, IB_QPS_RESET);
-	/* A packet that came during the reset woke nobody, and would pin the QP for ever. */
-	ibd_conn_move_qp(conn, IB_QPS_ERR);
 	if (conn->phase == IBD_ESTABLISHED)
 		rdma_disconnect(conn->id);
-	wait_event_idle_timeout(conn->ia->wait, READ_ONCE(conn->peer_left), IBD_PARTING_LIMIT);
+	wait_for_completion_timeout(&conn->peer_left, IBD_PARTING_LIMIT);
 }
 
 static void ibd_lane_detach(struct ibd_lane *lane)
