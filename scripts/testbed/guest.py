@@ -3,6 +3,7 @@
 
 import shlex
 import socket
+import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -188,7 +189,9 @@ class Guest:
             return
         self.settle()
         leaks = "leaks" if self.options.debug and self.options.leaks else ""
-        if SUCCESS_MARK not in self._inside(f"finish {leaks}", "finish cleanly").stdout:
+        job = self._inside(f"finish {leaks}", "finish cleanly")
+        sys.stderr.write(job.stderr)
+        if SUCCESS_MARK not in job.stdout:
             self.machine.fail("the guest ended without its success mark")
 
 

@@ -54,3 +54,16 @@ def test_fault_that_no_test_saw_fails_pytest_and_is_counted(tmp_path):
         env={**os.environ, "PYTHONPATH": str(TOP / "scripts")}, capture_output=True, text=True)
     assert done.returncode == 1 and "will not unload" in done.stdout
     assert done.stdout.splitlines()[-1] == "1 passed, 1 failed"
+
+
+def test_only_the_leaks_of_requests_that_iw_cm_dropped_are_excused(tmp_path):
+    def report(*frames):
+        return "".join(["unreferenced object 0x1 (size 8):\n", *(f"    {f}\n" for f in frames)])
+
+    ours = report("siw_alloc_mr+0x1/0x2 [siw]", "0xffffffffa0242ee4")
+    (tmp_path / "leaks").write_text(report("cm_event_handler+0x1/0x2 [iw_cm]") + ours
+                                    + report("siw_cep_alloc+0x1/0x2 [siw]"))
+    done = subprocess.run(["busybox", "sh", TOP / "scripts/testbed/inside",
+                           f"sift_leaks {tmp_path}/leaks"], capture_output=True, text=True)
+    assert done.stdout == ours
+    assert "leaked 2 objects" in done.stderr
