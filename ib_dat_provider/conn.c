@@ -11,6 +11,7 @@
 #include "trace.h"
 
 #define IBD_GRACEFUL_LIMIT	(10 * HZ)
+#define IBD_HANDSHAKE_GRACE	msecs_to_jiffies(200)
 #define IBD_DOORBELL_DELAY	msecs_to_jiffies(4)
 /* Twice the longest that TCP delays an acknowledgement. */
 #define IBD_SLOWEST_ACK_US	400000
@@ -263,24 +264,40 @@ static void ibd_conn_tick(struct ibd_conn *conn)
 	ibd_conn_wake_at(conn, conn->silence_ends);
 }
 
+/*
+ * The last step is nearly always just behind the message. If a disconnect meets
+ * rdma_notify(), ib_cm goes on repeating its reply, and the id's end waits for that.
+ */
+static bool ibd_conn_handshake_is_lost(struct ibd_conn *conn)
+{
+	if (conn->reason || conn->phase != IBD_HANDSHAKE || !READ_ONCE(conn->overtaken))
+		return false;
+	conn->notify_at = conn->notify_at ?: ibd_in(IBD_HANDSHAKE_GRACE);
+	if (ibd_is_due(conn->notify_at))
+		return true;
+	ibd_conn_wake_at(conn, conn->notify_at);
+	return false;
+}
+
 static void ibd_conn_work(struct work_struct *work)
 {
 	struct ibd_conn *conn = container_of(work, struct ibd_conn, work);
 	struct ibd_ep *ep = READ_ONCE(conn->ep);
 	unsigned int noio;
-	bool ending;
+	bool ending, lost;
 
 	if (!ep || conn->torn_down)
 		return;
-	if (READ_ONCE(conn->overtaken) && READ_ONCE(conn->phase) == IBD_HANDSHAKE)
-		rdma_notify(conn->id, IB_EVENT_COMM_EST);
 	if (conn->passive && READ_ONCE(conn->speak_at))
 		ibd_stream_wake(conn);
 	spin_lock_bh(&ep->lock);
 	if (!conn->reason)
 		ibd_conn_tick(conn);
+	lost = ibd_conn_handshake_is_lost(conn);
 	ending = conn->reason;
 	spin_unlock_bh(&ep->lock);
+	if (lost)
+		rdma_notify(conn->id, IB_EVENT_COMM_EST);
 	if (!ending)
 		return;
 

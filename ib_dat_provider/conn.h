@@ -148,6 +148,7 @@ struct ibd_conn {
 	struct task_struct *dialer;
 	ibd_time_t dial_grace_ends;
 	ibd_time_t deadline;		/* to connect, or to close gracefully */
+	ibd_time_t notify_at;		/* to stop waiting for the handshake, once overtaken */
 	ibd_time_t speak_at;		/* iWARP: the next nudge, or the first send */
 	ibd_time_t ping_at;
 	ibd_time_t silence_ends;
