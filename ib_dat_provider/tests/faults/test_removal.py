@@ -32,6 +32,15 @@ def assert_it_works(consumer):
     assert_nothing_is_left(consumer.guest)
 
 
+def revive_rxe(guest):
+    """Its management QP fails for good if it sends without a link or an address.
+
+    The held connect repeats its request every few seconds, so that may have happened.
+    """
+    if guest.transport == "rxe":
+        guest.run(f"rdma link delete $DEVICE && {ADD_DEVICE}")
+
+
 def await_listeners(guest, address, count):
     """They follow the addresses soon, but not at once."""
     guest.run(f"""until [ $(rdma resource show cm_id | grep -c 'LISTEN.* {address}:') = {count} ]
@@ -133,8 +142,7 @@ def test_a_link_that_goes_down_is_reported_and_cannot_be_opened(guest, consumer)
     assert consumer.open(guest.ia) == LINK_DOWN
     guest.run("ip link set $LINK up")
     consumer.tell("expect-link-up", "expect-seen $IA $ADDR", "free")
-    if guest.transport == "rxe":    # whose own management QP does not recover
-        guest.run(f"rdma link delete $DEVICE && {ADD_DEVICE}")
+    revive_rxe(guest)
     assert_it_works(consumer)
 
 
@@ -145,6 +153,7 @@ def test_without_an_address_nothing_opens_or_listens(guest, consumer):
     assert consumer.open(guest.ia) == NO_ADDRESS
     consumer.tell("expect-no-address", "expect-seen $IA unaddressed", "free")
     guest.run("ip address add $ADDR/24 dev $LINK")
+    revive_rxe(guest)
     assert_it_works(consumer)
     # Only a new link has its link-local address again.
     guest.run("rdma link delete $DEVICE && ip link delete $LINK")
