@@ -4,6 +4,8 @@ KDAPL_VERSION := $(shell awk '/define KDAPL_(MAJOR|MINOR|PATCH)/ { print $$3 }' 
 	include/kdapl_version.h | paste -sd .)
 KDIR ?= /lib/modules/$(shell uname -r)/build
 PRODUCT := dat ib_dat_provider kdapltest/module
+# The kernel that "make demo" boots. Only Debian's apt can fetch Debian's.
+KERNEL ?= $(if $(shell grep -sx ID=debian /etc/os-release),6.12,host)
 PYTEST := /usr/bin/python3 -m pytest
 
 # The folder of a vendor's OFED, such as /usr/src/ofa_kernel/default.
@@ -13,9 +15,9 @@ export RDMA_SYMVERS ?= $(abspath $(OFED_DIR))/Module.symvers
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all modules product cli clean help demo lint test test-all
+.PHONY: all modules product conformance cli clean help demo lint test test-all
 
-all: modules cli ## Build the modules and the CLI in the tree [KDIR=kernel build folder]
+all: modules cli ## Build the modules, the samples and the CLI in the tree [KDIR=kernel build folder]
 
 modules: ## Build the modules alone [KDIR=...] [DIRS="folders"] [OFED_DIR=...]
 	@test -e "$(KDIR)/Makefile" || { \
@@ -29,6 +31,9 @@ modules: ## Build the modules alone [KDIR=...] [DIRS="folders"] [OFED_DIR=...]
 product: ## Build only the three modules that are installed [KDIR=...] [OFED_DIR=...]
 	@$(MAKE) modules DIRS="$(PRODUCT)"
 
+conformance: ## Build the three modules and the conformance suite [KDIR=...] [OFED_DIR=...]
+	@$(MAKE) modules DIRS="$(PRODUCT) dat/tests/kit dat/tests/conformance"
+
 cli: ## Build the kdapltest program alone
 	$(if $(wildcard kdapltest/cli/Makefile),$(MAKE) -C kdapltest/cli)
 
@@ -39,9 +44,9 @@ clean: ## Remove what was built in the tree
 		-o -name '*.probe' -o -name '*.probe.log' -o -name dat_probes.h \
 		-o -name modules.order -o -name '*.symvers' \) -exec rm {} +
 
-demo: ## Boot Debian's kernel in QEMU and run kdapltest over soft RoCE
-	@scripts/setup demo
-	@scripts/demo
+demo: ## Boot a kernel in QEMU and run kdapltest over soft RoCE [KERNEL=host, new, ...]
+	@scripts/setup demo "$(KERNEL)"
+	@scripts/demo "$(KERNEL)"
 
 lint: ## Run the linters [FILES="files or folders"]
 	@scripts/setup test

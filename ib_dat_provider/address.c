@@ -6,7 +6,6 @@
  */
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
-#include <net/ipv6_stubs.h>
 #include <net/route.h>
 
 #include "ibd.h"
@@ -256,7 +255,7 @@ static void ibd_route_source(const union ibd_addr *remote, union ibd_addr *sourc
 		};
 		struct dst_entry *route;
 
-		route = ipv6_stub->ipv6_dst_lookup_flow(&init_net, NULL, &flow, NULL);
+		route = compat_ip6_route(&init_net, &flow);
 		if (IS_ERR(route))
 			return;
 		source->in6.sin6_addr = flow.saddr;

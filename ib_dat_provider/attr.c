@@ -26,14 +26,15 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 
 	/* A queue must fit into one CQ, with room for our own work requests. */
 	limits->cq_depth = hw->max_cqe;
-	limits->qp_depth = min3(hw->max_qp_wr, hw->max_cqe / 2, 2 * IBD_MAX_DTOS);
+	limits->qp_depth = min_t(int, min(hw->max_qp_wr, hw->max_cqe / 2), 2 * IBD_MAX_DTOS);
 	limits->dtos = min(limits->qp_depth, IBD_MAX_DTOS);
-	limits->srq_depth = srqs ? min3(hw->max_srq_wr, hw->max_cqe, 2 * IBD_MAX_DTOS) : 0;
 
-	limits->iov = min3(hw->max_send_sge, hw->max_recv_sge, IBD_MAX_IOV);
-	if (srqs)
-		limits->iov = min(limits->iov, hw->max_srq_sge);
-	limits->read_sge = clamp(hw->max_sge_rd, 1, limits->iov);
+	limits->iov = min_t(int, min(hw->max_send_sge, hw->max_recv_sge), IBD_MAX_IOV);
+	if (srqs) {
+		limits->srq_depth = min_t(int, min(hw->max_srq_wr, hw->max_cqe), 2 * IBD_MAX_DTOS);
+		limits->iov = min_t(int, limits->iov, hw->max_srq_sge);
+	}
+	limits->read_sge = clamp_t(int, hw->max_sge_rd, 1, limits->iov);
 	limits->reads_in = min_t(int, hw->max_qp_rd_atom, IBD_MAX_READS);
 	limits->reads_out = min_t(int, hw->max_qp_init_rd_atom, IBD_MAX_READS);
 
@@ -71,13 +72,13 @@ void ibd_attr_init(struct ibd_ia *ia)
 	attr->firmware_version_minor = lower_32_bits(hw->fw_ver);
 	attr->ia_address_ptr = &ia->address.sa;
 
-	attr->max_eps = min(most, hw->max_qp);
+	attr->max_eps = min_t(u32, most, hw->max_qp);
 	attr->max_dto_per_ep = limits->dtos;
 	attr->max_rdma_read_per_ep_in = limits->reads_in;
 	attr->max_rdma_read_per_ep_out = limits->reads_out;
 	attr->max_rdma_read_in = attr->max_eps * limits->reads_in;
 	attr->max_rdma_read_out = attr->max_eps * limits->reads_out;
-	attr->max_evds = min(most, hw->max_cq);
+	attr->max_evds = min_t(u32, most, hw->max_cq);
 	attr->max_evd_qlen = IBD_MAX_QLEN;
 	attr->max_iov_segments_per_dto = limits->iov;
 	attr->max_iov_segments_per_rdma_read = limits->iov;
@@ -85,15 +86,15 @@ void ibd_attr_init(struct ibd_ia *ia)
 	attr->max_message_size = limits->message;
 	attr->max_rdma_size = limits->message;
 
-	attr->max_pzs = min(most, hw->max_pd);
-	attr->max_lmrs = min(most, hw->max_mr);
+	attr->max_pzs = min_t(u32, most, hw->max_pd);
+	attr->max_lmrs = min_t(u32, most, hw->max_mr);
 	attr->max_lmr_block_size = (u64)limits->pages * PAGE_SIZE;
 	attr->max_lmr_virtual_address = U64_MAX;
-	attr->max_rmrs = min(most, hw->max_mr / 2);
+	attr->max_rmrs = min_t(u32, most, hw->max_mr / 2);
 	attr->max_rmr_target_address = U64_MAX;
 
 	if (limits->srq_depth) {
-		attr->max_srqs = min(most, hw->max_srq);
+		attr->max_srqs = min_t(u32, most, hw->max_srq);
 		attr->max_ep_per_srq = attr->max_eps;
 		attr->max_recv_per_srq = limits->srq_depth;
 	}

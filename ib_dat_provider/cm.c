@@ -44,10 +44,6 @@ static void ibd_cm_tune(struct ibd_conn *conn, struct rdma_cm_id *id)
 {
 	if (conn->tos)
 		rdma_set_service_type(id, conn->tos);
-	if (conn->ia->iwarp)
-		return;
-	/* The default makes a late receive cost 655 ms. */
-	rdma_set_min_rnr_timer(id, IB_RNR_TIMER_001_28);
 	if (conn->ia->limits.transport == DAT_TRANSPORT_ROCE)
 		rdma_set_ack_timeout(id, IBD_ROCE_ACK_TIMEOUT);
 }
@@ -177,7 +173,7 @@ void ibd_cm_stop_dial(struct ibd_conn *conn)
 
 	spin_lock_bh(&ep->lock);
 	while (conn->dialer) {
-		if (task_is_running(conn->dialer)) {
+		if (compat_task_state(conn->dialer) == TASK_RUNNING) {
 			conn->dial_grace_ends = ibd_in(IBD_DIAL_GRACE);
 		} else if (ibd_is_due(conn->dial_grace_ends)) {
 			send_sig(SIGINT, conn->dialer, 1);

@@ -24,7 +24,6 @@
 #undef pr_fmt
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/cleanup.h>
 #include <linux/in.h>
 #include <linux/in6.h>
 #include <linux/mutex.h>
@@ -34,6 +33,7 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 #include <dat/provider.h>
+#include <dat_compat.h>
 
 /* What an rdma_cm request holds on InfiniBand. */
 #define IBD_MAX_PRIVATE		56

@@ -2,7 +2,6 @@
 /* The module: its parameters, its workqueues and its table of methods. */
 #include <linux/module.h>
 #include <linux/sched/mm.h>
-#include <dat_compat.h>
 #include <kdapl_version.h>
 
 #include "conn.h"
@@ -31,7 +30,7 @@ static const struct {
 	unsigned int flags;
 } ibd_queues[] = {
 	{ &ibd_wq, "ibd", WQ_UNBOUND },
-	{ &ibd_upcall_wq, "ibd_upcall", WQ_HIGHPRI | COMPAT_WQ_MAY_HOG },
+	{ &ibd_upcall_wq, "ibd_upcall", WQ_PERCPU | WQ_HIGHPRI | COMPAT_WQ_MAY_HOG },
 	{ &ibd_conn_wq, "ibd_conn", WQ_UNBOUND | WQ_MEM_RECLAIM },
 	{ &ibd_dial_wq, "ibd_dial", WQ_UNBOUND },
 	{ &ibd_reap_wq, "ibd_reap", WQ_UNBOUND },

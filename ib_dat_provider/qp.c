@@ -117,6 +117,8 @@ static int ibd_qp_move(struct ib_qp *qp, struct rdma_cm_id *id, enum ib_qp_state
 		return err;
 	attr.max_dest_rd_atomic = reads;
 	attr.max_rd_atomic = reads;
+	/* The default makes a late receive cost 655 ms. */
+	attr.min_rnr_timer = IB_RNR_TIMER_001_28;
 	return ib_modify_qp(qp, &attr, mask);
 }
 

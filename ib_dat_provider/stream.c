@@ -15,19 +15,18 @@
 
 static struct sock *ibd_stream_find(const struct rdma_addr *addr)
 {
-	struct inet_hashinfo *table = init_net.ipv4.tcp_death_row.hashinfo;
 	const union ibd_addr *remote = (const void *)&addr->dst_addr;
 	const union ibd_addr *local = (const void *)&addr->src_addr;
 	int link = addr->dev_addr.bound_dev_if;
 
 	if (local->sa.sa_family == AF_INET)
-		return inet_lookup_established(&init_net, table, remote->in.sin_addr.s_addr,
-					       remote->in.sin_port, local->in.sin_addr.s_addr,
-					       local->in.sin_port, link);
+		return compat_tcp_lookup(inet_lookup_established, &init_net,
+					 remote->in.sin_addr.s_addr, remote->in.sin_port,
+					 local->in.sin_addr.s_addr, local->in.sin_port, link);
 #if IS_ENABLED(CONFIG_IPV6)
-	return __inet6_lookup_established(&init_net, table, &remote->in6.sin6_addr,
-					  remote->in6.sin6_port, &local->in6.sin6_addr,
-					  ibd_addr_port(local), link, 0);
+	return compat_tcp_lookup(__inet6_lookup_established, &init_net,
+				 &remote->in6.sin6_addr, remote->in6.sin6_port,
+				 &local->in6.sin6_addr, ibd_addr_port(local), link, 0);
 #else
 	return NULL;
 #endif

@@ -5,6 +5,8 @@
 TOP=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${KDAPL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/kdapl}
 PATH=$PATH:/usr/sbin:/sbin
+# The exit status for a mirror that does not answer, or lacks what was asked for.
+UNAVAILABLE=69
 
 say() {
 	printf '%s\n' "$*" >&2

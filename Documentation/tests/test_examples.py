@@ -67,7 +67,7 @@ def run_on_host(page, tree, kernel, prelude=""):
     environment = {name: value for name, value in os.environ.items()
                    if not name.startswith(("MAKE", "MFLAGS", "PYTEST")) and name != "K"}
     # With this SUITE, "make test" does not come back here.
-    environment.update(KDIR=str(host.kernel_dir(kernel) / "build"), KCFLAGS="-Werror",
+    environment.update(KDIR=str(host.kernel_dir(kernel) / "build"), KCFLAGS="-Werror -g0",
                        SUITE="Documentation/tests/test_reference.py")
     for block in blocks(page):
         if block.kind == "file":

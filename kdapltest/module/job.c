@@ -104,7 +104,8 @@ static int thread_main(void *data)
 	struct kdt_thread *thread = data;
 
 	thread->run(thread);
-	complete_all(&thread->done);
+	WRITE_ONCE(thread->done, true);
+	wake_up_all(&thread->wait);
 	return 0;
 }
 
@@ -114,7 +115,8 @@ int kdt_thread_start(struct kdt_thread *thread, void (*run)(struct kdt_thread *t
 	struct task_struct *task;
 
 	thread->run = run;
-	init_completion(&thread->done);
+	thread->done = false;
+	init_waitqueue_head(&thread->wait);
 	task = kthread_create(thread_main, thread, "kdapltest/%s", role);
 	if (IS_ERR(task))
 		return PTR_ERR(task);
@@ -131,7 +133,7 @@ void kdt_thread_join(struct kdt_thread *thread)
 		return;
 
 	/* Stopping it any sooner could keep it from running at all. */
-	wait_for_completion_state(&thread->done, TASK_IDLE);
+	wait_event_idle(thread->wait, READ_ONCE(thread->done));
 	kthread_stop(thread->task);
 	put_task_struct(thread->task);
 	thread->task = NULL;

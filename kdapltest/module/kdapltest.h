@@ -42,7 +42,8 @@ struct kdt_job {
 
 struct kdt_thread {
 	struct task_struct *task;
-	struct completion done;
+	wait_queue_head_t wait;
+	bool done;
 	void (*run)(struct kdt_thread *thread);
 };
 

@@ -205,7 +205,7 @@ static void reap_clients(struct server *server, bool wait)
 	struct client *client, *next;
 
 	list_for_each_entry_safe(client, next, &server->clients, node) {
-		if (!wait && !completion_done(&client->thread.done))
+		if (!wait && !READ_ONCE(client->thread.done))
 			continue;
 		kdt_thread_join(&client->thread);
 		list_del(&client->node);

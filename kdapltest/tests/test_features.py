@@ -57,7 +57,7 @@ def test_a_spoiled_byte_fails_validation_at_its_operation_and_offset(guest):
     assert server.wait(30, check=False).status == 1
 
 
-@pytest.mark.on(*BOTH)
+@pytest.mark.on(*BOTH, slow=["new/rxe", "new/siw"])
 def test_between_two_guests(pair):
     near, far = pair
     server = serve(far)

@@ -2,6 +2,7 @@
 """Everyday command lines, between two kdapltests and with dapltest at either end."""
 
 import re
+import shutil
 
 import pytest
 from kdapltest_kit import CASES, client, serve, stop
@@ -9,6 +10,8 @@ from kdapltest_kit import CASES, client, serve, stop
 # dapltest exits with 0 whatever happens.
 TROUBLE = re.compile("Error|error|FAIL|Warning|mismatch")
 REPORT = re.compile("Total WQE|raw: R[RW]")
+needs_dapltest = pytest.mark.skipif(not shutil.which("dapltest"),
+                                    reason="stock dapltest is not installed; Debian 13 lacks it")
 
 
 def cases(guest):
@@ -30,18 +33,21 @@ def run_cases(guest, program, server_program):
     assert len(finished) == len(CASES), server
 
 
-@pytest.mark.on("6.12/rxe", "6.12/siw", "6.1/rxe", "debug/rxe")
+@pytest.mark.on("6.12/rxe", "6.12/siw", "6.1/rxe", "5.10/rxe", "new/rxe", "new/siw", "debug/rxe",
+                slow=["arm64/rxe"])
 def test_kdapltest_at_both_ends(guest):
     run_cases(guest, "kdapltest", "kdapltest")
 
 
-@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe", "debug/rxe"])
+@needs_dapltest
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "new/rxe", "new/siw", "debug/rxe"])
 def test_a_dapltest_client(guest):
     guest.run("modprobe rdma_ucm")
     run_cases(guest, "dapltest", "kdapltest")
 
 
-@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe", "debug/rxe"])
+@needs_dapltest
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "new/rxe", "new/siw", "debug/rxe"])
 def test_a_dapltest_server(guest):
     guest.run("modprobe rdma_ucm")
     run_cases(guest, "kdapltest", "dapltest")

@@ -15,7 +15,6 @@
 #include <linux/random.h>
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
-#include <dat_compat.h>
 
 #include "client.h"
 
@@ -202,7 +201,7 @@ static int datblk_alloc_disk(struct datblk *dev)
 		.numa_node = NUMA_NO_NODE,
 		.cmd_size = sizeof(struct datblk_pdu),
 		.timeout = io_timeout * HZ,
-		.flags = BLK_MQ_F_SHOULD_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT,
+		.flags = COMPAT_BLK_MQ_F_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT,
 	};
 	err = blk_mq_alloc_tag_set(&dev->tags);
 	if (err)

@@ -73,7 +73,7 @@ blk_status_t datblk_submit(struct datblk_link *link, struct request *rq)
 	sg_init_table(slot->sg, 1 + blk_rq_nr_phys_segments(rq));
 	sg_set_buf(slot->sg, &slot->request, sizeof(slot->request));
 	if (blk_rq_nr_phys_segments(rq))
-		nents = blk_rq_map_sg(rq->q, rq, slot->sg + 1);
+		nents = compat_rq_map_sg(rq, slot->sg + 1);
 
 	op = datblk_choose_op(link, rq, nents);
 	slot->rq = rq;

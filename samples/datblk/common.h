@@ -6,6 +6,7 @@
 #include <linux/inet.h>
 #include <net/net_namespace.h>
 #include <dat/ext.h>
+#include <dat_compat.h>
 
 #include "protocol.h"
 
@@ -18,7 +19,7 @@ static inline int datblk_parse_address(const char *name, const char *text,
 {
 	if (text &&
 	    !inet_pton_with_scope(&init_net, AF_UNSPEC, text, NULL, address) &&
-	    !inet_addr_is_any((struct sockaddr *)address))
+	    !compat_addr_is_any(address))
 		return 0;
 	pr_err("%s= must be one IPv4 or IPv6 address\n", name);
 	return -EINVAL;

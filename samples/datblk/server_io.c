@@ -355,7 +355,7 @@ int datblk_alloc_jobs(struct datblk_server *srv)
 	INIT_WORK(&srv->work, datblk_work);
 	init_waitqueue_head(&srv->idle);
 
-	srv->wq = alloc_workqueue("datblk_server", WQ_MEM_RECLAIM, 0);
+	srv->wq = alloc_workqueue("datblk_server", WQ_PERCPU | WQ_MEM_RECLAIM, 0);
 	srv->messages = kzalloc(sizeof(*srv->messages), GFP_KERNEL);
 	srv->jobs = kvcalloc(srv->credits, sizeof(*srv->jobs), GFP_KERNEL);
 	if (!srv->wq || !srv->messages || !srv->jobs)

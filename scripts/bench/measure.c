@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* One job from start to end: build the rig, warm it, time the runs, check the data. */
 #include <linux/delay.h>
+#include <linux/kernel_stat.h>
 #include <linux/random.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>

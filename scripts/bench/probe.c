@@ -9,6 +9,7 @@
 #include <linux/sort.h>
 #include <linux/tracepoint.h>
 #include <asm/irq_regs.h>
+#include <dat_compat.h>
 
 #include "driver.h"
 
@@ -134,8 +135,8 @@ int bench_profile_start(void)
 	if (!bench_profile.addresses)
 		return -ENOMEM;
 	bench_profile.count = 0;
-	hrtimer_init(&bench_profile.timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	bench_profile.timer.function = bench_profile_tick;
+	hrtimer_setup(&bench_profile.timer, bench_profile_tick, CLOCK_MONOTONIC,
+		      HRTIMER_MODE_REL_PINNED_HARD);
 	hrtimer_start(&bench_profile.timer, BENCH_PROFILE_PERIOD_NS, HRTIMER_MODE_REL_PINNED_HARD);
 	return 0;
 }

@@ -2,6 +2,7 @@
 """What is measured, and the target of each row."""
 
 import shlex
+import shutil
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
@@ -128,7 +129,8 @@ def adapter_rows() -> Iterator[Row]:
 
 
 def rival_rows() -> Iterator[Row]:
-    yield Row("dapltest", partial(rival, script=TOP / "scripts/bench/dapltest.sh"))
+    if shutil.which("dapltest"):
+        yield Row("dapltest", partial(rival, script=TOP / "scripts/bench/dapltest.sh"))
     for script in sorted(TOP.glob("samples/*/bench.sh")):
         yield Row(script.parent.name, partial(rival, script=script))
 

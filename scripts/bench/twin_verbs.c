@@ -276,7 +276,7 @@ static int verbs_grow_cqs(struct verbs_rig *verbs, struct verbs_end *side)
 {
 	struct bench_rig *rig = verbs->rig;
 	int each = rig->send_queue + rig->reads + 1 + rig->recv_queue;
-	int size = min(verbs->device->attrs.max_cqe, VERBS_IDLE_CQ);
+	int size = min_t(int, verbs->device->attrs.max_cqe, VERBS_IDLE_CQ);
 	struct ib_cq *cq;
 
 	if (!rig->job.memory || !rig->connections || (rig->connections - 1) % max(size / each, 1))
@@ -297,8 +297,8 @@ static int verbs_create_qp(struct verbs_rig *verbs, struct verbs_end *side, stru
 		.recv_cq = side->newest_cq,
 		.cap.max_send_wr = verbs->rig->send_queue,
 		.cap.max_recv_wr = verbs->rig->recv_queue,
-		.cap.max_send_sge = min(segments, verbs->device->attrs.max_send_sge),
-		.cap.max_recv_sge = min(segments, verbs->device->attrs.max_recv_sge),
+		.cap.max_send_sge = min_t(u32, segments, verbs->device->attrs.max_send_sge),
+		.cap.max_recv_sge = min_t(u32, segments, verbs->device->attrs.max_recv_sge),
 		.cap.max_inline_data = VERBS_INLINE,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
@@ -310,7 +310,8 @@ static int verbs_create_qp(struct verbs_rig *verbs, struct verbs_end *side, stru
 static int verbs_start(struct verbs_rig *verbs, struct verbs_end *side, struct rdma_cm_id *id)
 {
 	const struct ib_device_attr *limits = &verbs->device->attrs;
-	int reads = min3(verbs->rig->reads, limits->max_qp_rd_atom, limits->max_qp_init_rd_atom);
+	int reads = min_t(int, verbs->rig->reads,
+			  min(limits->max_qp_rd_atom, limits->max_qp_init_rd_atom));
 	struct rdma_conn_param param = {
 		.responder_resources = reads,
 		.initiator_depth = reads,

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A disk is allocated with its limits, and they describe its write cache. */
-#include <linux/blk-mq.h>
+/* A disk's limits also describe its write cache. */
+#include <linux/blkdev.h>
 
-struct gendisk *probe(struct blk_mq_tag_set *set, struct queue_limits *limits)
-{
-	limits->features = BLK_FEAT_FUA;
-	return blk_mq_alloc_disk(set, limits, NULL);
-}
+#ifdef PRESENT
+struct queue_limits probe = { .features = BLK_FEAT_WRITE_CACHE | BLK_FEAT_FUA };
+#else
+void (*probe)(struct request_queue *queue, bool enabled, bool fua) = blk_queue_write_cache;
+#endif

@@ -13,7 +13,8 @@ from typing import Any, Iterator, Sequence
 from . import host, image
 from .machine import BOOT_TIMEOUT, TIMEOUT, Job, Machine, Options
 
-KERNELS = ("6.12", "6.1", "debug", "debug-6.1")
+KERNELS = ("6.12", "6.1", "5.10", "new", "host", "debug", "arm64")
+DEBIANS = KERNELS[:4]
 STACK = ("dat", "ib_dat_provider", "kdapltest")
 SUCCESS_MARK = "the guest is clean"
 
@@ -53,7 +54,7 @@ def parse_transports(text: str) -> tuple[str, ...]:
 
 def prepare_drivers(options: Options, transports: str) -> None:
     """Debian's kernels have siw only once it has been built for them."""
-    if "siw" in parse_transports(transports) and not options.debug:
+    if "siw" in parse_transports(transports) and options.kernel in DEBIANS:
         host.kernel_dir(f"siw-{options.kernel}")
 
 
@@ -84,16 +85,17 @@ class Guest:
         if options.root:
             self.build = options.root
             self._programs = options.root / "usr/bin"
-            release = next((kernel / "lib/modules").iterdir()).name
+            release = host.release(options.kernel)
             files = list(options.root.glob(f"lib/modules/{release}/updates/*/*.ko*"))
         else:
             self.build = host.build(options.kernel, *options.build)
-            self._programs = host.TOP / "kdapltest/cli"
+            self._programs = host.build_cli(options.cross)
             files = list(self.build.glob("**/*.ko"))
-            host.build_cli()
+        for folder in options.modules:
+            files += host.build_own(folder, options.kernel, *options.build)
         self.modules = {image.module_name(file.name): file for file in files}
-        image.module_tree(kernel, files, self.folder)
-        image.initramfs(kernel, self.folder, self.folder / "initramfs")
+        image.module_tree(kernel, options.cross, files, self.folder)
+        image.initramfs(kernel, options.cross, self.folder, self.folder / "initramfs")
 
     def _select(self, transports: tuple[str, ...]) -> None:
         self.transports = transports

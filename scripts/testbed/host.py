@@ -21,6 +21,10 @@ class BedError(Exception):
     """Something that the test bed needs did not work."""
 
 
+class Unavailable(BedError):
+    """The mirror does not answer, or lacks the kernel."""
+
+
 def output_of(*command: object) -> str:
     """Run a host program, which explains its own failures on stderr."""
     words = [str(word) for word in command]
@@ -28,6 +32,8 @@ def output_of(*command: object) -> str:
         done = subprocess.run(words, stdout=subprocess.PIPE, text=True)
     except FileNotFoundError:
         raise BedError(f"{words[0]} is not installed; run scripts/setup test") from None
+    if done.returncode == os.EX_UNAVAILABLE:
+        raise Unavailable(f"'{' '.join(words)}' could not fetch its packages")
     if done.returncode:
         raise BedError(f"'{' '.join(words)}' failed")
     return done.stdout.strip()
@@ -39,15 +45,41 @@ def kernel_dir(name: str) -> Path:
     return Path(output_of(TOP / "scripts/kernel", name))
 
 
+def release(kernel: str) -> str:
+    """What uname -r prints on that kernel."""
+    return next((kernel_dir(kernel) / "lib/modules").iterdir()).name
+
+
+@functools.cache
+def is_available(name: str) -> bool:
+    """Whether scripts/kernel can fetch it. A mirror that is down is asked only once."""
+    try:
+        return bool(kernel_dir(name))
+    except Unavailable:
+        return False
+
+
 @functools.cache
 def build(kernel: str, *arguments: str) -> Path:
     """The folder of the modules that scripts/build makes from these arguments."""
     return Path(output_of(TOP / "scripts/build", kernel, *arguments))
 
 
+def build_own(folder: Path, kernel: str, *arguments: str) -> list[Path]:
+    """Build a folder of the user's against those modules, and return its own."""
+    built = Path(output_of(TOP / "scripts/build", "--module", folder, kernel, *arguments))
+    return list(built.glob("**/*.ko"))
+
+
 @functools.cache
-def build_cli() -> None:
-    output_of("env", "-u", "MAKEFLAGS", "make", "-s", "-C", TOP, "cli")
+def build_cli(cross: str = "") -> Path:
+    """The folder that has kdapltest, built with this prefix of the compiler."""
+    folder = CACHE / "cli" / cross if cross else TOP / "kdapltest/cli"
+    folder.mkdir(parents=True, exist_ok=True)
+    # The cache serves every checkout, so the age of a program there says nothing.
+    words = ["-B", f"CC={cross}gcc", f"PROGRAM={folder}/kdapltest"] if cross else []
+    output_of("env", "-u", "MAKEFLAGS", "make", "-s", "-C", TOP / "kdapltest/cli", *words)
+    return folder
 
 
 class Queue:

@@ -7,6 +7,7 @@ import lzma
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 from pathlib import Path
 from typing import Callable, Iterable
@@ -59,35 +60,41 @@ def _load_order(tree: Path, names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(file for name in names for file in needs.get(name, [])))
 
 
-def _kernel_modules(kernel: Path) -> Path:
+def _read_module(file: Path) -> bytes:
+    if file.suffix == ".zst":
+        return subprocess.check_output(["zstd", "-dc", file])
+    data = file.read_bytes()
+    return lzma.decompress(data) if file.suffix == ".xz" else data
+
+
+def _kernel_modules(kernel: Path, cross: str) -> Path:
     """MODULES without compression, signature or BTF, which are slow to emulate."""
     tree = _tree(kernel)
     files = _load_order(tree, MODULES)
 
     def make(folder: Path) -> None:
         for file in files:
-            data = (tree / file).read_bytes()
             copy = folder / f"{module_name(file)}.ko"
-            copy.write_bytes(lzma.decompress(data) if file.endswith(".xz") else data)
-            output_of("objcopy", "--strip-debug", "--remove-section=.BTF", copy)
+            copy.write_bytes(_read_module(tree / file))
+            output_of(f"{cross}objcopy", "--strip-debug", "--remove-section=.BTF", copy)
 
-    stamp = (kernel / "ready").stat().st_mtime_ns
+    stamp = (tree / "modules.dep").stat().st_mtime_ns
     return _cached(kernel.name, f"{stamp} {files}".encode(), make)
 
 
-def _agent() -> Path:
+def _agent(cross: str) -> Path:
     source = HERE / "agent.c"
-    return _cached("agent", source.read_bytes(), lambda folder: output_of(
-        "gcc", "-O2", "-Wall", "-Werror", "-static", "-s", "-o", folder / "agent", source,
+    return _cached(f"{cross}agent", source.read_bytes(), lambda folder: output_of(
+        f"{cross}gcc", "-O2", "-Wall", "-Werror", "-static", "-s", "-o", folder / "agent", source,
     )) / "agent"
 
 
-def module_tree(kernel: Path, modules: Iterable[Path], root: Path) -> None:
+def module_tree(kernel: Path, cross: str, modules: Iterable[Path], root: Path) -> None:
     """Make root/lib/modules, in which modprobe finds the kernel's modules and ours."""
     source = _tree(kernel)
     tree = root / "lib/modules" / source.name
     (tree / "extra").mkdir(parents=True)
-    (tree / "kernel").symlink_to(_kernel_modules(kernel))
+    (tree / "kernel").symlink_to(_kernel_modules(kernel, cross))
     for file in ("modules.order", "modules.builtin", "modules.builtin.modinfo"):
         (tree / file).symlink_to(source / file)
     for module in modules:
@@ -110,10 +117,11 @@ class _Archive:
     def link(self, path: str, target: object) -> None:
         self.add(path, stat.S_IFLNK | 0o777, os.fsencode(str(target)))
 
-    def mirror(self, folder: str) -> None:
-        for name in os.listdir(folder):
+    def mirror(self, root: str, folder: str) -> None:
+        """Link each entry of a folder to the one under root on the host."""
+        for name in os.listdir(root + folder):
             path = os.path.join(folder, name)
-            self.link(path, f"/host{path}")
+            self.link(path, f"/host{root}{path}")
 
     def write(self, target: Path) -> None:
         with open(target, "wb") as out:
@@ -124,28 +132,34 @@ class _Archive:
                     out.write(part + bytes(-len(part) % 4))
 
 
-def initramfs(kernel: Path, root: Path, target: Path) -> None:
-    """A writable root in which the host's programs work, with the modules of root."""
-    busybox = shutil.which("busybox")
+def initramfs(kernel: Path, cross: str, root: Path, target: Path) -> None:
+    """A writable root in which the host's programs work, with the modules of root.
+
+    A kernel for another architecture brings programs of its own.
+    """
+    programs = str(kernel / "root") if cross else ""
+    busybox = f"{programs}/bin/busybox" if cross else shutil.which("busybox")
     if not busybox:
         raise BedError("busybox-static is not installed; run scripts/setup test")
     archive = _Archive()
-    for folder in "bed dev etc etc/modprobe.d host lib mnt proc run share sys".split():
+    for folder in "bed bed/bin dev etc etc/modprobe.d host lib mnt proc run share sys".split():
         archive.add(f"/{folder}", stat.S_IFDIR | 0o755)
     archive.add("/tmp", stat.S_IFDIR | 0o1777)
     archive.file("/init", HERE / "init")
     archive.file("/bed/inside", HERE / "inside")
     archive.file("/bed/busybox", Path(busybox))
-    archive.file("/bed/agent", _agent())
+    archive.file("/bed/agent", _agent(cross))
+    modules = _kernel_modules(kernel, cross)
     for index, file in enumerate(_load_order(_tree(kernel), BOOT_MODULES)):
-        archive.file(f"/bed/{index:02}.ko", _kernel_modules(kernel) / f"{module_name(file)}.ko")
+        archive.file(f"/bed/{index:02}.ko", modules / f"{module_name(file)}.ko")
     archive.add("/etc/modprobe.d/bed.conf", stat.S_IFREG | 0o644, MODPROBE_CONF.encode())
     archive.link("/etc/dat.conf", "/tmp/dat.conf")
     archive.link("/etc/mtab", "/proc/mounts")
     archive.link("/lib/modules", root / "lib/modules")
     archive.link("/lib/modprobe.d", "/nowhere")
     for folder in ("/", "/etc", "/lib"):
-        archive.mirror(folder)
+        archive.mirror(programs, folder)
+    archive.mirror("", "/")
     # The guest has these folders to itself, but for what the tests keep there.
     for path in (TOP, CACHE, Path(f"/tmp/pytest-of-{getpass.getuser()}")):
         if path.parts[1] in ("mnt", "run", "tmp") and len(path.parts) > 2:

@@ -11,7 +11,9 @@ from .machine import GuestError
 
 SUBTEST = re.compile(r"\s*# Subtest: (.*)")
 RESULT = re.compile(r"( *)(ok|not ok) \d+ (?:- )?(.*?)(?: # SKIP ?(.*))?")
-FILTER = "/sys/module/kunit/parameters/filter_glob"
+KUNIT_FILTER = "/sys/module/kunit/parameters/filter_glob"
+# On a kernel without KUnit, the conformance suite's fixture runs the cases.
+KIT_FILTER = "/sys/module/dat_kit/parameters/only"
 
 
 @dataclass
@@ -62,18 +64,24 @@ def run(guest: Guest, module: str, timeout: float, only: Optional[str],
         parameters: dict[str, object]) -> Iterator[Case]:
     """Load and unload a module, and yield its cases even if the guest fails.
 
-    only is a pattern such as "suite.case*"; Linux 6.1 cannot filter.
+    only is a pattern such as "suite.case*".
     """
+    switch = KUNIT_FILTER if guest.options.debug else KIT_FILTER
     first = len(guest.machine.log)
     try:
         if only:
-            guest.run(f"printf %s {shlex.quote(only)} >{FILTER}")
-        guest.load(module, timeout, True, **parameters)
-        guest.run(f"rmmod {shlex.quote(module)}" + (f" && printf '*' >{FILTER}" if only else ""))
+            prepare = "" if guest.options.debug else "modprobe dat_kit && "
+            guest.run(f"{prepare}printf %s {shlex.quote(only)} >{switch}")
+        job = guest.load(module, timeout, False, **parameters)
+        if not job.status:
+            guest.unload(module)
+        if only:
+            guest.run(f"printf '*' >{switch}")
     except GuestError:
         yield from parse(guest.machine.log[first:])
         raise
     cases = list(parse(guest.machine.log[first:]))
-    if not cases:
-        raise GuestError(f"{module} ran no KUnit case")
+    # Without KUnit a failed case fails the load too. Nothing else may.
+    if not cases or (job.status and all(case.outcome != "failed" for case in cases)):
+        raise GuestError(f"{module} ran no case, or did not load:\n{job.output}")
     yield from cases

@@ -42,18 +42,32 @@ class Options:
     memory: int = 1024              # MiB
     append: str = ""                # more of the kernel's command line
     build: tuple[str, ...] = ()     # arguments of scripts/build
+    modules: tuple[Path, ...] = ()  # folders of the user's own, to build too
     root: Optional[Path] = None     # take modules and programs from this installed root
     terminal: bool = False          # join /dev/hvc0 to the caller's terminal
 
     @property
     def debug(self) -> bool:
-        return self.kernel.startswith("debug")
+        return self.kernel == "debug"
+
+    @property
+    def cross(self) -> str:
+        """The prefix of the tools for a guest of another architecture."""
+        return "aarch64-linux-gnu-" if self.kernel == "arm64" else ""
+
+
+def _board(options: Options) -> list[str]:
+    if options.cross:
+        return ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"]
+    return ["qemu-system-x86_64", "-M", "q35,sata=off,smbus=off"]
 
 
 def _accelerator(options: Options) -> list[str]:
     if options.icount:
         return ["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"]
     cpus = ["-smp", str(options.cpus)]
+    if options.cross:
+        return ["-accel", "tcg,thread=multi", *cpus]
     if (os.access("/dev/kvm", os.W_OK)
             and re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())):
         return ["-accel", "kvm", "-cpu", "host", *cpus]
@@ -62,7 +76,8 @@ def _accelerator(options: Options) -> list[str]:
 
 
 def _command_line(options: Options) -> str:
-    words = ["console=ttyS0 loglevel=5 log_buf_len=4M panic=-1 oops=panic printk.devkmsg=on",
+    words = ["console=ttyAMA0" if options.cross else "console=ttyS0",
+             "loglevel=5 log_buf_len=4M panic=-1 oops=panic printk.devkmsg=on",
              "no_timer_check tsc=reliable cryptomgr.notests swiotlb=force",
              # A busy host must not look like a stuck guest.
              "watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120"]
@@ -141,7 +156,7 @@ class Machine:
         self._socket, theirs = socket.socketpair()
         export = "local,security_model=none,multidevs=remap"
         command = [
-            "setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-M", "q35,sata=off,smbus=off",
+            "setpriv", "--pdeathsig", "KILL", *_board(options),
             "-nodefaults", "-no-user-config", "-display", "none", "-no-reboot", "-nic", "none",
             "-m", str(options.memory), *_accelerator(options), "-kernel", str(image),
             "-initrd", str(folder / "initramfs"), "-append", _command_line(options),

@@ -12,7 +12,7 @@ from typing import Any, Callable, Generator, Iterator, Optional
 
 import pytest
 
-from . import ktap
+from . import host, ktap
 from .guest import Guest, power, prepare_drivers
 from .machine import Options
 
@@ -84,6 +84,11 @@ def shares_boot(item: pytest.Item, nextitem: Optional[pytest.Item]) -> bool:
                 and not this.fresh and not following.fresh)
 
 
+def is_at_hand(kernel: str) -> bool:
+    """Backports drop old kernels and go offline. Any other kernel must be there."""
+    return kernel != "new" or host.is_available("siw-new")
+
+
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--slow", action="store_true", help="run the tests marked slow too")
     parser.addoption("--quick", action="store_true", help="boot debug kernels without kmemleak")
@@ -122,6 +127,14 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     items.sort(key=order)
 
 
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """A test names its kernel in its place, or in a parameter called "kernel"."""
+    place = place_of(item)
+    named = getattr(getattr(item, "callspec", None), "params", {}).get("kernel", "")
+    if not is_at_hand(place.options.kernel if place else named):
+        pytest.skip("the newest kernel could not be fetched from Debian 13's backports")
+
+
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     report = (yield).get_result()
@@ -139,16 +152,18 @@ def pytest_unconfigure(config: pytest.Config) -> None:
     POOL.close()
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     if reporter and reporter.stats and not config.getoption("collectonly"):
-        passed, failed, errors = (len(reporter.stats.get(outcome, []))
-                                  for outcome in ("passed", "failed", "error"))
-        reporter.write_line(f"{passed} passed, {failed + errors} failed")
+        passed, failed, errors, skipped = (len(reporter.stats.get(outcome, []))
+                                           for outcome in ("passed", "failed", "error", "skipped"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed"
+                            + f", {skipped} skipped" * bool(skipped))
 
 
 @pytest.fixture(scope="session")
 def drivers(request: pytest.FixtureRequest) -> None:
     """A shared guest needs, when it boots, the drivers of all its tests."""
     for place in filter(None, map(place_of, request.session.items)):
-        prepare_drivers(place.options, place.transports)
+        if is_at_hand(place.options.kernel):
+            prepare_drivers(place.options, place.transports)
 
 
 @pytest.fixture

@@ -10,8 +10,9 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
-from testbed import CACHE, TOP, boot
-from trees import JOBS, MODULES, VERSION, files, kdir, make, manual_block, release, repository, run
+from testbed import CACHE, TOP, boot, release
+from trees import (JOBS, MODULES, VERSION, files, kdir, make, manual_block, repository, run,
+                   vendor_ofed)
 
 SAMPLE = TOP / "samples/pingpong/dat_pingpong.c"
 SHELL = 'sudo() { "$@"; }; apt() { apt-get -y "$@"; }\n'
@@ -50,8 +51,8 @@ def clone(tmp_path):
 def test_staged_install_is_complete_works_and_is_undone(clone, tmp_path):
     stage, tree = tmp_path / "a stage", f"lib/modules/{release('6.12')}"
     where = [f"DESTDIR={stage}", "PREFIX=/usr"]
-    make(clone, "install", kdir("6.12"), *where, "KCFLAGS=-g0",
-         PATH=f"/usr/lib/ccache:{os.environ['PATH']}", CCACHE_DIR=str(CACHE / "ccache"),
+    make(clone, "install", kdir("6.12"), *where, "KCFLAGS=-g0", DEBIAN_KERNEL_USE_CCACHE="1",
+         CCACHE_DIR=str(CACHE / "ccache"),
          CCACHE_DEPEND="1", CCACHE_SLOPPINESS="include_file_mtime,include_file_ctime")
     shutil.rmtree(clone)
     stage = stage.rename(tmp_path / "stage")
@@ -105,12 +106,12 @@ class Root:
         names = run("find", self.path, "-printf", "%P\n").stdout.splitlines()
         return {name for name in names if not name.startswith(self.NOT_OURS)}
 
-    def add_kernel(self, kernel, check=True):
+    def add_kernel(self, kernel):
         """Add a kernel's headers, and call DKMS as their package does."""
         before = self.contents()
         run(TOP / "scripts/root", "kernel", self.path, kernel, KDAPL_CACHE=str(CACHE))
         self.before |= self.contents() - before
-        self.run(f"/etc/kernel/header_postinst.d/dkms {release(kernel)}", check=check)
+        self.run(f"/etc/kernel/header_postinst.d/dkms {release(kernel)}")
 
     def run(self, script, kernel=None, check=True):
         setting = f"export KDIR=/lib/modules/{release(kernel)}/build\n" if kernel else ""
@@ -216,6 +217,24 @@ def test_clone_installs_is_signed_runs_on_ethernet_and_leaves_nothing(root):
     root.check_nothing_is_left()
 
 
+def add_vendor_ofed(root):
+    """A package that comes after ours in DKMS's own order, and that installs its files."""
+    source = root.path / "usr/src/vendor-ofed-1"
+    vendor_ofed("6.12", source)
+    (source / "Module.symvers").rename(source / "symbols")
+    (source / "Kbuild").write_text("obj-m := vendor.o\n")
+    (source / "vendor.c").write_text('#include <linux/module.h>\nMODULE_LICENSE("GPL");\n')
+    (source / "publish").write_text(
+        "#!/bin/sh\nmkdir -p $1; cd /usr/src/vendor-ofed-1\n"
+        "cp -r include $1; cp symbols $1/Module.symvers\n")
+    (source / "publish").chmod(0o755)
+    (source / "dkms.conf").write_text(
+        "PACKAGE_NAME=vendor-ofed\nPACKAGE_VERSION=1\nAUTOINSTALL=yes\n"
+        "BUILT_MODULE_NAME[0]=vendor\nDEST_MODULE_LOCATION[0]=/updates/dkms\n"
+        'POST_INSTALL="publish /usr/src/ofa_kernel/$arch/$kernelver"\n')
+    root.run("dkms add vendor-ofed/1")
+
+
 @pytest.mark.slow
 def test_clone_installs_through_dkms_and_leaves_nothing(root):
     root.add_kernel("6.1")
@@ -226,11 +245,15 @@ def test_clone_installs_through_dkms_and_leaves_nothing(root):
     assert "DKMS has installed" in root.run("make -C kdapl install-modules", "6.1", False).stdout
     assert run("modinfo", "-F", "depends", root.build_consumer("6.1")).stdout == "dat\n"
 
-    # The manual's setting for a vendor's OFED reaches the build.
+    # A new kernel arrives, and one run of DKMS must build a vendor's OFED first.
+    add_vendor_ofed(root)
     (root.path / "etc/dkms/kdapl.conf").write_text(manual_block("file: /etc/dkms/kdapl.conf"))
-    root.add_kernel("6.12", check=False)
-    log = root.run(f"cat /var/lib/dkms/kdapl/{VERSION}/build/make.log; rm /etc/dkms/kdapl.conf")
-    assert f"There is no /usr/src/ofa_kernel/x86_64/{release('6.12')}/include" in log.stdout
+    root.add_kernel("6.12")
+    assert root.run(f"dkms status -k {release('6.12')}").stdout.count(": installed") == 2
+    assert "0x0fed0fed\trdma_listen" in root.run(
+        f"modprobe --dump-modversions $(modinfo -k {release('6.12')} -n ib_dat_provider)").stdout
+    root.run("dkms remove vendor-ofed/1 --all\n"
+             "rm -r /etc/dkms/kdapl.conf /usr/src/vendor-ofed-1 /usr/src/ofa_kernel")
 
     root.follow("uninstall", folder="kdapl")
     root.check_nothing_is_left()

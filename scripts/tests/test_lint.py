@@ -16,8 +16,8 @@ def test_tree_passes(linter):
 
 
 @pytest.mark.parametrize("kernel", [
-    "6.12", "6.1", "debug",
-    *(pytest.param(name, marks=pytest.mark.slow) for name in ("debug-6.1", "i386", "arm64"))])
+    "6.12", "6.1", "5.10", "new", "debug",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("i386", "arm64"))])
 def test_modules_build_without_a_warning(kernel):
     assert list(build(kernel).glob("**/*.ko"))
 

@@ -56,6 +56,21 @@ def test_fault_that_no_test_saw_fails_pytest_and_is_counted(tmp_path):
     assert done.stdout.splitlines()[-1] == "1 passed, 1 failed"
 
 
+def test_a_mirror_that_lacks_the_newest_kernel_gives_counted_skips(tmp_path):
+    (tmp_path / "test_new.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.on('new/rxe', 'new/siw')\n"
+        "def test_boots(guest): assert False\n"
+        "@pytest.mark.parametrize('kernel', ['new'])\n"
+        "def test_builds(kernel): assert False\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-rs", "-p", "testbed.plugin"], cwd=tmp_path, text=True,
+        env={**os.environ, "PYTHONPATH": str(TOP / "scripts"), "KDAPL_CACHE": f"{tmp_path}/cache",
+             "KDAPL_MIRROR": f"file:{tmp_path}/nothing"}, capture_output=True)
+    assert done.returncode == 0 and "could not be fetched" in done.stdout
+    assert done.stdout.splitlines()[-1] == "0 passed, 0 failed, 3 skipped"
+
+
 def test_only_the_leaks_of_requests_that_iw_cm_dropped_are_excused(tmp_path):
     def report(*frames):
         return "".join(["unreferenced object 0x1 (size 8):\n", *(f"    {f}\n" for f in frames)])

@@ -14,10 +14,6 @@ VERSION = re.match(r"kdapl \((.*?)\)", (TOP / "scripts/debian/changelog").read_t
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 
 
-def release(kernel):
-    return next((kernel_dir(kernel) / "lib/modules").iterdir()).name
-
-
 def kdir(kernel):
     return f"KDIR={kernel_dir(kernel)}/build"
 
@@ -49,6 +45,18 @@ def repository(folder):
 def files(root):
     """Everything under root but the folders."""
     return sorted(run("find", root, "!", "-type", "d", "-printf", "%P\n").stdout.splitlines())
+
+
+def vendor_ofed(kernel, folder):
+    """The kernel's RDMA headers with a mark, and their symbols with another version."""
+    shutil.copytree(next(kernel_dir(kernel).glob("usr/src/*-common/include/rdma")),
+                    folder / "include/rdma")
+    with open(folder / "include/rdma/ib_verbs.h", "a") as header:
+        header.write('asm(".pushsection .rodata; .asciz \\"vendor header\\"; .popsection");\n')
+    symbols = (kernel_dir(kernel) / "build/Module.symvers").read_text().splitlines(True)
+    theirs = [line[10:] for line in symbols if "\tdrivers/infiniband/core/" in line]
+    (folder / "Module.symvers").write_text("".join(f"0x0fed0fed{line}" for line in theirs))
+    return {line.split()[0] for line in theirs}
 
 
 def manual_block(label):

@@ -96,8 +96,7 @@ static struct kunit_case codes_cases[] = {
 	{}
 };
 
-static struct kunit_suite codes_suite = {
+struct kunit_suite codes_suite = {
 	.name = "dat_codes",
 	.test_cases = codes_cases,
 };
-kunit_test_suite(codes_suite);

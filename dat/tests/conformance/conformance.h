@@ -10,14 +10,19 @@
 #include <linux/completion.h>
 #include "kit.h"
 
+/* One for each file. main.c lists them again, in the order in which they run. */
+extern struct kunit_suite codes_suite, handles_suite, ia_suite, limits_suite, evd_suite,
+	upcall_suite, states_suite, connect_suite, disconnect_suite, modify_suite, listen_suite,
+	address_suite, post_suite, transfer_suite, lmr_suite, rmr_suite, srq_suite, fast_suite,
+	scatter_suite, extensions_suite;
+
 #define CONFORMANCE_SUITE(subject)				\
-	static struct kunit_suite subject##_suite = {		\
+	struct kunit_suite subject##_suite = {			\
 		.name = "dat_" #subject,			\
 		.init = kit_init,				\
 		.exit = kit_exit,				\
 		.test_cases = subject##_cases,			\
-	};							\
-	kunit_test_suite(subject##_suite)
+	}
 
 #define BAD_ARG(test, call, position) \
 	KIT_FAILS_AS(test, call, DAT_INVALID_PARAMETER, DAT_INVALID_ARG##position)

@@ -3,6 +3,7 @@
 #include <linux/kthread.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task.h>
+#include <dat_compat.h>
 #include "conformance.h"
 
 static unsigned long value_of(const struct dat_event *event)
@@ -323,7 +324,7 @@ static struct helper *start_waiter(struct kit *kit)
 	struct helper *helper;
 
 	helper = start_helper(kit, wait_once, kit_evd(kit, DAT_EVD_SOFTWARE_FLAG), NULL);
-	KIT_UNTIL(kit->test, READ_ONCE(helper->task->__state) & TASK_WAKEKILL);
+	KIT_UNTIL(kit->test, compat_task_state(helper->task) & TASK_WAKEKILL);
 	return helper;
 }
 

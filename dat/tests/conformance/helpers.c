@@ -3,7 +3,6 @@
 #include <linux/in.h>
 #include <linux/inet.h>
 #include <linux/interrupt.h>
-#include <linux/module.h>
 #include <net/ipv6.h>
 #include "conformance.h"
 
@@ -399,6 +398,3 @@ struct recorder *record(struct kit *kit, struct dat_evd *evd)
 	       dat_evd_modify_upcall(evd, DAT_UPCALL_SINGLE_INSTANCE, &recorder->upcall));
 	return recorder;
 }
-
-MODULE_DESCRIPTION("Conformance suite for the DAT API");
-MODULE_LICENSE("GPL");

@@ -44,16 +44,16 @@ static const struct row {
 };
 
 /* A cell is its number, counted from one. */
-static const void *next_cell(const void *previous, char *name)
-{
-	unsigned long cell = (unsigned long)previous;
+/* A case's parameter is one of these, and only its place in the array counts. */
+static const u8 cells[ARRAY_SIZE(rows) * CALLS];
 
-	if (cell == ARRAY_SIZE(rows) * CALLS)
-		return NULL;
-	snprintf(name, KUNIT_PARAM_DESC_SIZE, "%s_when_%s", call_names[cell % CALLS],
-		 rows[cell / CALLS].name);
-	return (void *)(cell + 1);
+static void cell_name(const u8 *cell, char *name)
+{
+	snprintf(name, KUNIT_PARAM_DESC_SIZE, "%s_when_%s", call_names[(cell - cells) % CALLS],
+		 rows[(cell - cells) / CALLS].name);
 }
+
+KUNIT_ARRAY_PARAM(cell, cells, cell_name);
 
 static struct kit_end *end_on_an_rsp(struct kit *kit, bool requested)
 {
@@ -165,7 +165,7 @@ static void check_effect(struct kit_end *end, enum call call, bool disconnected)
 
 static void cell(struct kunit *test)
 {
-	unsigned long number = (unsigned long)test->param_value - 1;
+	unsigned long number = (const u8 *)test->param_value - cells;
 	const struct row *row = &rows[number / CALLS];
 	struct kit_end *end = end_in_state(test->priv, row->state);
 	bool disconnected = row->state == S(DISCONNECTED);
@@ -195,7 +195,7 @@ static void cell(struct kunit *test)
 }
 
 static struct kunit_case states_cases[] = {
-	KUNIT_CASE_PARAM(cell, next_cell),
+	KUNIT_CASE_PARAM(cell, cell_gen_params),
 	{}
 };
 

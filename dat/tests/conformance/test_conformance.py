@@ -1,7 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """The conformance suite, on each transport."""
 
+import re
+from pathlib import Path
+
 import pytest
+from testbed import ktap
 
 PARAMETERS = "/sys/module/ib_dat_provider/parameters"
 PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
@@ -31,9 +35,27 @@ def conform(guest, kunit, request):
     return run
 
 
-@pytest.mark.on("debug/rxe", slow=["debug/siw", "debug/strict", "debug-6.1/rxe"])
+@pytest.mark.on("debug/rxe", "new/rxe",
+                slow=["debug/siw", "debug/strict", "new/siw", "new/strict", "6.1/rxe", "5.10/rxe",
+                      "arm64/rxe"])
 def test_conformance(conform):
-    conform()
+    suites = {case.name.partition(".")[0] for case in conform()}
+    assert suites == {f"dat_{file.stem}" for file in Path(__file__).parent.glob("*.c")
+                      if "KUNIT_CASE" in file.read_text()}
+
+
+@pytest.mark.on("6.12/rxe")
+def test_without_kunit_a_failed_case_is_named_and_fails_the_load(guest):
+    guest.load("dat_kit", ia="none0a")
+    cases = list(ktap.run(guest, "dat_conformance", 180, "dat_address.*", {}))
+    assert len(cases) > 5 and {case.outcome for case in cases} == {"failed"}
+    assert re.search(r"fixture.c:\d+: got DAT_NAME_NOT_REGISTERED", cases[-1].detail)
+    assert f"# 0 passed, {len(cases)} failed, 0 skipped" in guest.log()
+
+    guest.unload("dat_kit")
+    guest.load("dat_kit", only="dat_cod")
+    assert guest.load("dat_conformance", check=False).status
+    assert "No case is named 'dat_cod'" in guest.log()
 
 
 @pytest.mark.on("debug/rxe")
@@ -46,7 +68,7 @@ def test_with_every_port_taken(guest, conform):
         guest.run(f"echo {before} >{PORT_RANGE}")
 
 
-@pytest.mark.on("debug/siw", "debug/strict")
+@pytest.mark.on("debug/siw", "debug/strict", "new/siw", "new/strict")
 def test_transfers_on_iwarp(conform):
     conform("dat_transfer")
 

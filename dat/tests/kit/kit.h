@@ -13,13 +13,14 @@
 #ifndef DAT_KIT_H
 #define DAT_KIT_H
 
-#include <kunit/test.h>
 #include <linux/delay.h>
 #include <linux/jiffies.h>
 #include <linux/stringify.h>
 #include <dat/ext.h>
 
-/* Parameters of dat_kit, since 6.1 runs a module's suites before it reads its own. */
+#include "runner.h"
+
+/* Parameters of dat_kit, since some KUnits run a module's suites before it reads its own. */
 struct kit_options {
 	char *silent;
 	char *unrouted;

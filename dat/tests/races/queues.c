@@ -4,6 +4,7 @@
 
 #include <linux/delay.h>
 #include <linux/workqueue.h>
+#include <dat_compat.h>
 
 #include "races.h"
 
@@ -99,7 +100,7 @@ bool race_crowded_queue(struct rig *rig)
 			return false;
 	}
 	for (int i = 0; i < POSTERS; i++)
-		queue_work(system_unbound_wq, &posters[i].work);
+		queue_work(system_dfl_wq, &posters[i].work);
 	while (left && take_event(pair.active.dto, posters))
 		left--;
 	for (int i = 0; i < POSTERS; i++) {

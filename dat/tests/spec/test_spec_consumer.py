@@ -15,7 +15,7 @@ def test_it_uses_no_name_of_ours():
     assert not re.findall(r"\b(?:(?:struct|union|enum) dat_\w+|u32|u64|bool)\b", source)
 
 
-@pytest.mark.on("debug/rxe", "debug/siw", slow=["debug-6.1/rxe"])
+@pytest.mark.on("debug/rxe", "debug/siw")
 def test_it_moves_its_text(guest):
     guest.load(MODULE, ia=guest.ia)
     assert 'read back "written to the specification"' in guest.log()

@@ -4,6 +4,6 @@
 import pytest
 
 
-@pytest.mark.on("debug/rxe", slow=["debug-6.1/rxe"])
+@pytest.mark.on("debug/rxe")
 def test_registry_and_handle_table(kunit):
     assert kunit("dat_unit")

@@ -8,6 +8,7 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 #include <linux/workqueue.h>
+#include <dat_compat.h>
 
 #include "walk.h"
 
@@ -184,7 +185,7 @@ static void run_threads(struct walk_round *round, struct walk_thread *thread,
 			    rounds * (WALK_MAX_THREADS + 1) + i + 1);
 		thread[i].ambush = ambush && !i;
 		INIT_WORK(&thread[i].work, run_thread);
-		queue_work(system_unbound_wq, &thread[i].work);
+		queue_work(system_dfl_wq, &thread[i].work);
 	}
 	for (unsigned int i = 0; i < threads; i++)
 		flush_work(&thread[i].work);

@@ -164,6 +164,25 @@ static void strict_reset_connections(struct strict_dev *dev)
 	spin_unlock_irq(&dev->lock);
 }
 
+static struct ib_device *strict_get_by_name(const char *name)
+{
+	struct ib_device *ibdev = NULL;
+	struct net_device *link;
+
+	rcu_read_lock();
+	for_each_netdev_rcu(&init_net, link) {
+		ibdev = ib_device_get_by_netdev(link, STRICT_DRIVER_ID);
+		if (!ibdev)
+			continue;
+		if (!strcmp(dev_name(&ibdev->dev), name))
+			break;
+		ib_device_put(ibdev);
+		ibdev = NULL;
+	}
+	rcu_read_unlock();
+	return ibdev;
+}
+
 /**
  * strict_raise_fatal() - kill a strict device, as a firmware crash would
  * @name: the device's name
@@ -175,7 +194,7 @@ static void strict_reset_connections(struct strict_dev *dev)
  */
 int strict_raise_fatal(const char *name)
 {
-	struct ib_device *ibdev = ib_device_get_by_name(name, STRICT_DRIVER_ID);
+	struct ib_device *ibdev = strict_get_by_name(name);
 	struct strict_dev *dev;
 
 	if (!ibdev)

@@ -295,6 +295,5 @@ void strict_engine_kick(struct strict_qp *qp)
 void strict_engine_init(struct strict_dev *dev)
 {
 	INIT_LIST_HEAD(&dev->busy);
-	hrtimer_init(&dev->engine, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	dev->engine.function = strict_engine_run;
+	hrtimer_setup(&dev->engine, strict_engine_run, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
 }

@@ -72,7 +72,7 @@ static struct ib_mr *strict_get_dma_mr(struct ib_pd *pd, int access)
 
 /* The core offers kernel clients only devices that have this method. */
 static struct ib_mr *strict_reg_user_mr(struct ib_pd *pd, u64 start, u64 length, u64 iova,
-					int access, struct ib_udata *udata)
+					int access, COMPAT_REG_USER_MR_TAIL)
 {
 	return ERR_PTR(-EOPNOTSUPP);
 }

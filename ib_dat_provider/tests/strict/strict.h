@@ -18,6 +18,7 @@
 #include <linux/xarray.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/iw_cm.h>
+#include <dat_compat.h>
 
 #include "control.h"
 

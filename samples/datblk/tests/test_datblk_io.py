@@ -6,7 +6,7 @@ import re
 import pytest
 from datblk_rig import DISK, FIO, attach, ram_disk, round_trip, serve
 
-OTHERS = ("6.1/rxe", "6.12/strict", "debug/rxe", "debug/siw")
+OTHERS = ("6.1/rxe", "new/siw", "6.12/strict", "debug/rxe", "debug/siw")
 SIZES = ("512", "1536", "4k", "16k", "16896", "64k", "128k", "1m")
 
 
@@ -17,7 +17,7 @@ def verify(guest, jobs):
     assert "connection lost" not in guest.log()
 
 
-@pytest.mark.on("6.12/rxe", "6.12/siw", slow=OTHERS)
+@pytest.mark.on("6.12/rxe", "6.12/siw", "new/rxe", slow=OTHERS)
 def test_fio_verifies_sizes_from_512_bytes_to_1_mib(guest):
     attach(guest)
     counts = (32, 32, 32, 8, 8, 4, 2, 1)

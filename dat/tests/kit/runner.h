@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/*
+ * What runs the cases. That is KUnit where it is built into the kernel. Most
+ * distributions leave it out, or make it a module that is switched off. There
+ * runner.c stands in, under KUnit's names, for as much as the suites use.
+ */
+#ifndef DAT_KIT_RUNNER_H
+#define DAT_KIT_RUNNER_H
+
+#ifdef CONFIG_KUNIT
+#include <kunit/test.h>
+#else
+
+#include <linux/completion.h>
+#include <linux/kthread.h>
+#include <linux/module.h>
+#include <linux/slab.h>
+#include <dat_compat.h>
+
+#define KUNIT_PARAM_DESC_SIZE	128
+
+/* One run of a case. */
+struct kunit {
+	void *priv;
+	const void *param_value;
+
+	/* The runner's own. */
+	struct kunit_resource *resources;	/* the newest first */
+	struct completion ended;
+	bool failed;
+	char skipped[128];			/* why, or empty */
+};
+
+/* Something to free when the run has ended. */
+struct kunit_resource {
+	void *data;
+	void (*free)(struct kunit_resource *resource);
+	struct kunit_resource *next;
+};
+
+struct kunit_case {
+	const char *name;
+	void (*run)(struct kunit *test);
+	/* Gives the parameter of that number and fills in its name, or gives NULL. */
+	const void *(*parameter)(size_t number, char *name);
+};
+
+struct kunit_suite {
+	const char *name;
+	int (*init)(struct kunit *test);
+	void (*exit)(struct kunit *test);
+	struct kunit_case *test_cases;
+};
+
+int kit_run_suites(struct kunit_suite *const *suites, int count);
+__printf(2, 3) void kit_fail(struct kunit *test, const char *format, ...);
+__printf(2, 3) void kit_note_skip(struct kunit *test, const char *format, ...);
+void *kit_add_resource(struct kunit *test, void (*free)(struct kunit_resource *resource),
+		       void *data);
+void *kit_zalloc(struct kunit *test, size_t size);
+void kit_free(struct kunit *test, void *memory);
+
+/* A macro, since objtool knows only of the kernel's own functions that they never return. */
+#define kit_end_case(test)		kthread_complete_and_exit(&(test)->ended, 0)
+
+#define KUNIT_CASE(function)		{ #function, function }
+#define KUNIT_CASE_PARAM(function, parameters)	{ #function, function, parameters }
+
+#define KUNIT_ARRAY_PARAM(prefix, array, describe)				\
+	static const void *prefix##_gen_params(size_t number, char *name)	\
+	{									\
+		bool exists = number < ARRAY_SIZE(array);			\
+										\
+		if (exists)							\
+			describe(&(array)[number], name);			\
+		return exists ? &(array)[number] : NULL;			\
+	}
+
+/* The load fails if a case does. */
+#define kunit_test_suites(...)							\
+	static int __init run_suites(void)					\
+	{									\
+		static struct kunit_suite *const suites[] = { __VA_ARGS__ };	\
+										\
+		return kit_run_suites(suites, ARRAY_SIZE(suites));		\
+	}									\
+	static void __exit forget_suites(void) { }				\
+	module_init(run_suites);						\
+	module_exit(forget_suites)
+
+#define KUNIT_EXPECT_EQ(test, left, right) do {					\
+	if ((left) != (right))							\
+		kit_fail(test, "%s:%d: %s is not %s", __FILE__, __LINE__, #left, #right); \
+} while (0)
+
+#define KUNIT_EXPECT_STREQ(test, left, right) do {				\
+	const char *__left = (left), *__right = (right);			\
+										\
+	if (strcmp(__left, __right))						\
+		kit_fail(test, "%s:%d: '%s' is not '%s'", __FILE__, __LINE__, __left, __right); \
+} while (0)
+
+#define KUNIT_ASSERT_TRUE_MSG(test, condition, ...) do {			\
+	if (!(condition)) {							\
+		kit_fail(test, __VA_ARGS__);					\
+		kit_end_case(test);						\
+	}									\
+} while (0)
+
+#define kunit_skip(test, ...) do {						\
+	kit_note_skip(test, __VA_ARGS__);					\
+	kit_end_case(test);							\
+} while (0)
+
+#define kunit_alloc_resource(test, init, free, gfp, data)  kit_add_resource(test, free, data)
+#define kunit_info(test, format, ...)	pr_info("    # " format "\n", ##__VA_ARGS__)
+#define kunit_kzalloc(test, size, gfp)	kit_zalloc(test, size)
+#define kunit_kfree(test, memory)	kit_free(test, memory)
+
+#endif /* CONFIG_KUNIT */
+#endif /* DAT_KIT_RUNNER_H */
