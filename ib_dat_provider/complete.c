@@ -207,7 +207,11 @@ static noinline void ibd_lane_fail(struct ibd_lane *lane, struct ibd_slot *slot,
 				   enum ib_wc_status status)
 {
 	struct ibd_conn *conn = lane->conn;
-	bool flush = status == IB_WC_WR_FLUSH_ERR;
+	bool flush;
+
+	if (status == IB_WC_LOC_QP_OP_ERR && ibd_stream_peer_has_closed(conn))
+		status = IB_WC_WR_FLUSH_ERR;
+	flush = status == IB_WC_WR_FLUSH_ERR;
 
 	/* The post has ruled out all else for which rxe fails a receive like this. */
 	if (slot && slot->operation == DAT_DTO_RECEIVE &&

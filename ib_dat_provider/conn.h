@@ -289,6 +289,7 @@ static inline u32 ibd_sink_pages(const struct ibd_ia *ia)
 void ibd_stream_open(struct ibd_conn *conn);
 void ibd_stream_close(struct ibd_conn *conn);
 void ibd_stream_wake(struct ibd_conn *conn);
+bool ibd_stream_peer_has_closed(const struct ibd_conn *conn);
 bool ibd_stream_awaits_ack(const struct ibd_conn *conn);
 u32 ibd_stream_progress(const struct ibd_conn *conn);
 bool ibd_stream_may_be_unread(const struct ibd_conn *conn);

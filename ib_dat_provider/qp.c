@@ -23,6 +23,11 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 		WRITE_ONCE(conn->last_wqe, true);
 		break;
 	case IB_EVENT_QP_FATAL:
+		if (ibd_stream_peer_has_closed(conn)) {
+			ibd_conn_fault(conn, IBD_END_PEER);
+			break;
+		}
+		fallthrough;
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
 		cmpxchg(&conn->qp_error, NULL, ib_event_msg(event->event));

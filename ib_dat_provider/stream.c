@@ -44,7 +44,7 @@ void ibd_stream_open(struct ibd_conn *conn)
 	rcu_read_unlock();
 
 	if (sk && sk_fullsock(sk)) {
-		conn->stream = sk;
+		WRITE_ONCE(conn->stream, sk);
 		conn->stream_start = READ_ONCE(tcp_sk(sk)->rcv_nxt);
 	} else if (sk) {
 		sock_gen_put(sk);
@@ -70,6 +70,17 @@ void ibd_stream_wake(struct ibd_conn *conn)
 	lock_sock(sk);
 	sk->sk_data_ready(sk);
 	release_sock(sk);
+}
+
+/*
+ * Any context. If the peer's orderly close arrives while siw is sending, even just after
+ * the last byte, siw fails that request and calls the QP fatal instead of flushing it.
+ */
+bool ibd_stream_peer_has_closed(const struct ibd_conn *conn)
+{
+	struct sock *sk = READ_ONCE(conn->stream);
+
+	return sk && sock_flag(sk, SOCK_DONE);
 }
 
 bool ibd_stream_awaits_ack(const struct ibd_conn *conn)

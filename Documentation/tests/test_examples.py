@@ -89,7 +89,7 @@ def test_commands_name_real_targets(page, tmp_path):
     run_on_host(page, tmp_path, "6.12", QUICK_MAKE)
 
 
-@pytest.mark.on("6.12/none", slow=["6.1/none"], load=False)
+@pytest.mark.on("6.12/none", slow=["new/none"], load=False)
 @pytest.mark.parametrize("page", pages_with("run", "guest"))
 def test_commands_work_on_the_built_stack(guest, page):
     tree = guest.share / "tree"

@@ -154,7 +154,7 @@ def test_a_loopback_address_stands_for_the_ias_own(guest):
     server.stop()
 
 
-@pytest.mark.on(*BOTH, "debug/rxe", slow=["6.1/rxe"])
+@pytest.mark.on(*BOTH, "debug/rxe", slow=["5.10/rxe", "new/rxe"])
 def test_the_function_cases_pass(guest):
     cases = results(guest.run("kdapltest -T F --json"), "function")
     assert len(cases) == 38 and cases[0]["case"] == "case0"
@@ -244,7 +244,6 @@ def test_the_debug_parameter_logs_each_call_and_its_result(guest):
     assert re.search(r"dat_ep_disconnect\(.+\).*(0x8007002e|EP_UNCONNECTED)", guest.log())
 
 
-@pytest.mark.on("6.12/rxe", slow=["6.1/rxe"])
 def test_a_32_bit_program_drives_a_64_bit_kernel(guest):
     subprocess.run(["make", "-s", "-C", CLI.parent, f"PROGRAM={guest.share}/kdapltest32",
                     "CC=i686-linux-gnu-gcc", "LDFLAGS=-static"], check=True)
@@ -261,3 +260,18 @@ def test_the_default_limits_allow_500_connections(guest):
     server = serve(guest)
     assert "10 threads, 50 EPs" in client(guest, f"-T T -i 2 -t 10 -w 50 {PING_PONG}").stdout
     stop(guest, server)
+
+
+@pytest.mark.on("new/siw", slow=["6.12/siw"])
+def test_a_close_that_overtakes_the_last_send_breaks_nothing(guest):
+    """With full preemption, the peer closes before siw has finished one send in ten."""
+    server = serve(guest)
+    mode = "/sys/kernel/debug/sched/preempt"
+    before = re.search(r"\((\w+)\)", guest.run(f"cat {mode}").stdout)[1]
+    try:
+        guest.run(f"echo full >{mode}; for run in $(seq 60); do kdapltest -T T -s $ADDR -i 2 -t 2"
+                  " -w 2 client RR 4096 server RR 4096 client SR 4096 server SR 4096 || exit; done")
+    finally:
+        guest.run(f"echo {before} >{mode}")
+    stop(guest, server)
+    assert "broke" not in guest.log()

@@ -6,6 +6,7 @@ The slow tests run the commands of Documentation/install.md in a clean Debian ro
 
 import fcntl
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -257,3 +258,10 @@ def test_clone_installs_through_dkms_and_leaves_nothing(root):
 
     root.follow("uninstall", folder="kdapl")
     root.check_nothing_is_left()
+
+
+@pytest.mark.on("6.12/rxe", load=False)
+def test_the_manuals_commands_run_the_conformance_suite_without_kunit(guest):
+    (guest.share / "check").write_text(SHELL + manual_block("run: conformance"))
+    output = guest.run("dmesg --clear; cd $BUILD; bash -e /share/check").stdout
+    assert re.fullmatch(r".*# 3\d\d passed, 0 failed, \d skipped\n", output)

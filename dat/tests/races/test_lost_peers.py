@@ -25,7 +25,7 @@ def assert_loss_is_reported(client, job):
     assert took < KEEPALIVE + SLACK
 
 
-@pytest.mark.on("6.12/siw", slow=["6.12/rxe", "6.1/rxe"])
+@pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
 def test_data_survives_loss_delay_and_reordering(pair):
     client, server = pair
     serve(server)
@@ -37,7 +37,7 @@ def test_data_survives_loss_delay_and_reordering(pair):
             read_size=1024 if client.transport == "rxe" else 0)
 
 
-@pytest.mark.on("6.12/siw", slow=["6.12/rxe", "6.1/rxe"])
+@pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
 def test_a_cut_link_is_reported_under_traffic(pair):
     client, server = pair
     serve(server)
@@ -67,7 +67,7 @@ def test_a_killed_peer_is_reported(pair, scenario):
     assert_loss_is_reported(client, job)
 
 
-@pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe"])
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 def test_teardown_is_bounded_with_full_queues_and_a_cut_link(pair):
     client, server = pair
     serve(server)

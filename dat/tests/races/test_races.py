@@ -5,16 +5,17 @@ import pytest
 
 from racing import PORT, fail_to_connect, report, run, silence
 
-OTHERS = ["6.1/rxe", "debug/rxe", "debug/siw"]
+OTHERS = ["debug/rxe", "debug/siw"]
 on_rxe = pytest.mark.on("6.12/rxe", slow=["6.12/siw", *OTHERS])
 on_siw = pytest.mark.on("6.12/siw", slow=["6.12/rxe", *OTHERS])
-on_both = pytest.mark.on("6.12/rxe", "6.12/siw", slow=OTHERS)
+on_both = pytest.mark.on("6.12/rxe", "6.12/siw", slow=["6.1/rxe", "new/rxe", "new/siw", *OTHERS])
 contexts = pytest.mark.parametrize("softirq", [False, True], ids=["process", "softirq"])
 
 
-@pytest.fixture(params=[50, pytest.param(1000, marks=pytest.mark.slow)])
-def attempts(request):
-    return request.param
+@pytest.fixture
+def attempts(guest, request):
+    """Many show a slow leak. The debug kernel sees the first leak, and takes far longer."""
+    return 1000 if request.config.getoption("slow") and not guest.options.debug else 50
 
 
 @on_both
@@ -78,8 +79,7 @@ def test_connects_to_a_peer_that_drops_everything_leave_nothing(guest, attempts)
                     peer=f"{guest.addr}9")
 
 
-@pytest.mark.slow
-@on_both
+@pytest.mark.on(slow=["6.12/rxe", "6.12/siw", *OTHERS])
 def test_connects_to_an_unused_address_leave_nothing(guest, attempts):
     arp = f"/proc/sys/net/ipv4/neigh/{guest.link}/retrans_time_ms"
     guest.run(f"ip link set $LINK arp on; ip neighbour flush dev $LINK nud all; echo 100 >{arp}")

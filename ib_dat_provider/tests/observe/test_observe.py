@@ -9,7 +9,7 @@ FOLDER = "/sys/kernel/debug/ib_dat_provider"
 KERNEL_ADDRESS = re.compile(r"ffff[0-9a-f]{12}|\b1844\d{16}\b")
 TRACEFS = "mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing\n"
 
-pytestmark = pytest.mark.on("6.12/rxe", slow=["6.12/siw", "6.1/rxe"])
+pytestmark = pytest.mark.on("6.12/rxe", slow=["6.12/siw", "new/rxe"])
 
 
 def shown_in_time(guest, command, text):

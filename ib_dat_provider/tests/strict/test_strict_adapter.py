@@ -11,7 +11,7 @@ def test_it_enforces_its_rules(guest, kunit):
     kunit("strict_rdma_test", address=guest.addr)
 
 
-@pytest.mark.on("6.12/strict", slow=["6.1/strict"])
+@pytest.mark.on("6.12/strict", slow=["6.1/strict", "new/strict"])
 def test_its_port_follows_the_link(guest):
     state = f"cat /sys/class/infiniband/{guest.device}/ports/1/state"
     assert "DOWN" in guest.run(f"ip link set $LINK down; {state}").stdout

@@ -4,7 +4,8 @@
 import pytest
 
 MODULE = "dat_pingpong"
-EVERYWHERE = pytest.mark.on("6.12/rxe", "6.12/siw", slow=("6.1/rxe", "debug/rxe", "debug/siw"))
+EVERYWHERE = pytest.mark.on("6.12/rxe", "6.12/siw",
+                            slow=("5.10/rxe", "new/rxe", "debug/rxe", "debug/siw"))
 
 
 def start_server(guest):

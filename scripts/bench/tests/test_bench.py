@@ -15,7 +15,7 @@ from bench.plot import plot
 from bench.result import Result, Series
 from testbed import TOP
 
-BOTH = pytest.mark.on("6.12/rxe", "6.12/siw", slow=("6.1/rxe", "debug/rxe", "debug/siw"))
+BOTH = pytest.mark.on("6.12/rxe", "6.12/siw", slow=("new/rxe", "debug/siw"))
 
 
 def command(*words):
