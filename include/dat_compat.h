@@ -52,13 +52,6 @@ static inline void compat_mutex_leave(struct mutex **mutex)
 } while (0)
 #endif
 
-/* The free pages that a CPU keeps at hand. */
-#ifdef HAVE_ZONE_PAGESET_SPLIT
-#define compat_zone_cpu_pages(zone, cpu)	(per_cpu_ptr((zone)->per_cpu_pageset, cpu)->count)
-#else
-#define compat_zone_cpu_pages(zone, cpu)	(per_cpu_ptr((zone)->pageset, cpu)->pcp.count)
-#endif
-
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU		0
 #endif

@@ -106,7 +106,7 @@ long bench_free_bytes(void)
 				continue;
 			pages += zone_page_state_snapshot(zone, NR_FREE_PAGES);
 			for_each_online_cpu(cpu)
-				pages += compat_zone_cpu_pages(zone, cpu);
+				pages += per_cpu_ptr(zone->per_cpu_pageset, cpu)->count;
 		}
 	}
 	return pages * PAGE_SIZE;

@@ -2,7 +2,7 @@
 /* hex2bin() has a header of its own. */
 #ifdef PRESENT
 #include <linux/hex.h>
-#elif __has_include(<linux/hex.h>)
+#elif __has_include("linux/hex.h")
 #error "<linux/hex.h> exists"
 #else
 #include <linux/kernel.h>

@@ -6,7 +6,7 @@
 #ifdef PRESENT
 #include <net/ipv6_stubs.h>
 #define lookup ipv6_stub->ipv6_dst_lookup_flow
-#elif __has_include(<net/ipv6_stubs.h>)
+#elif __has_include("net/ipv6_stubs.h")
 #error "<net/ipv6_stubs.h> exists"
 #else
 #define lookup ip6_dst_lookup_flow

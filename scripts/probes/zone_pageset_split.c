@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* A zone keeps each CPU's free pages apart from that CPU's statistics. */
+/* A zone keeps each CPU's free pages apart. That is the newest thing that the benchmark needs. */
 #include <linux/mmzone.h>
 
 int probe(struct zone *zone)

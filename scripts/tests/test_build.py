@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""The build as a user runs it: clean on the oldest and the newest kernel, and clear when it refuses."""
+"""The build as a user runs it: clean on old and new kernels, and clear when it refuses."""
 
 import re
 

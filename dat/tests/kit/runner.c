@@ -46,9 +46,9 @@ void kit_note_skip(struct kunit *test, const char *format, ...)
 EXPORT_SYMBOL_GPL(kit_note_skip);
 
 void *kit_add_resource(struct kunit *test, void (*free)(struct kunit_resource *resource),
-		       void *data)
+		       gfp_t gfp, void *data)
 {
-	struct kunit_resource *resource = kmalloc(sizeof(*resource), GFP_KERNEL);
+	struct kunit_resource *resource = kmalloc(sizeof(*resource), gfp);
 
 	if (!resource)
 		return NULL;
@@ -63,11 +63,11 @@ static void free_memory(struct kunit_resource *resource)
 	kfree(resource->data);
 }
 
-void *kit_zalloc(struct kunit *test, size_t size)
+void *kit_zalloc(struct kunit *test, size_t size, gfp_t gfp)
 {
-	void *memory = kzalloc(size, GFP_KERNEL);
+	void *memory = kzalloc(size, gfp);
 
-	if (memory && kit_add_resource(test, free_memory, memory))
+	if (memory && kit_add_resource(test, free_memory, gfp, memory))
 		return memory;
 	kfree(memory);
 	return NULL;
@@ -141,16 +141,19 @@ static enum outcome run_once(struct run *run, const void *parameter)
 
 static enum outcome run_case(struct run *run)
 {
+	const struct kit_parameters *parameters = run->what->parameters;
 	enum outcome outcome, worst = SKIPPED;
 	char name[KUNIT_PARAM_DESC_SIZE];
-	const void *parameter;
 	int count = 0;
 
-	if (!run->what->parameter)
+	if (!parameters)
 		return run_once(run, NULL);
 
 	pr_info("        # Subtest: %s\n", run->what->name);
-	while ((parameter = run->what->parameter(count, name))) {
+	while (count < parameters->count) {
+		const void *parameter = parameters->array + count * parameters->size;
+
+		parameters->describe(parameter, name);
 		outcome = run_once(run, parameter);
 		report(2, outcome, ++count, name, run->test.skipped);
 		worst = max(worst, outcome);

@@ -38,11 +38,18 @@ struct kunit_resource {
 	struct kunit_resource *next;
 };
 
+/* A case runs once for each element of the array. */
+struct kit_parameters {
+	const void *array;
+	size_t size;
+	size_t count;
+	void (*describe)(const void *parameter, char *name);
+};
+
 struct kunit_case {
 	const char *name;
 	void (*run)(struct kunit *test);
-	/* Gives the parameter of that number and fills in its name, or gives NULL. */
-	const void *(*parameter)(size_t number, char *name);
+	const struct kit_parameters *parameters;	/* or NULL */
 };
 
 struct kunit_suite {
@@ -56,24 +63,23 @@ int kit_run_suites(struct kunit_suite *const *suites, int count);
 __printf(2, 3) void kit_fail(struct kunit *test, const char *format, ...);
 __printf(2, 3) void kit_note_skip(struct kunit *test, const char *format, ...);
 void *kit_add_resource(struct kunit *test, void (*free)(struct kunit_resource *resource),
-		       void *data);
-void *kit_zalloc(struct kunit *test, size_t size);
+		       gfp_t gfp, void *data);
+void *kit_zalloc(struct kunit *test, size_t size, gfp_t gfp);
 void kit_free(struct kunit *test, void *memory);
 
 /* A macro, since objtool knows only of the kernel's own functions that they never return. */
 #define kit_end_case(test)		kthread_complete_and_exit(&(test)->ended, 0)
 
 #define KUNIT_CASE(function)		{ #function, function }
-#define KUNIT_CASE_PARAM(function, parameters)	{ #function, function, parameters }
+#define KUNIT_CASE_PARAM(function, array)	{ #function, function, &(array) }
 
-#define KUNIT_ARRAY_PARAM(prefix, array, describe)				\
-	static const void *prefix##_gen_params(size_t number, char *name)	\
+#define KUNIT_ARRAY_PARAM(prefix, array, name_of)				\
+	static void prefix##_describe(const void *parameter, char *name)	\
 	{									\
-		bool exists = number < ARRAY_SIZE(array);			\
-										\
-		if (exists)							\
-			describe(&(array)[number], name);			\
-		return exists ? &(array)[number] : NULL;			\
+		name_of(parameter, name);					\
+	}									\
+	static const struct kit_parameters prefix##_gen_params = {		\
+		array, sizeof((array)[0]), ARRAY_SIZE(array), prefix##_describe	\
 	}
 
 /* The load fails if a case does. */
@@ -112,10 +118,12 @@ void kit_free(struct kunit *test, void *memory);
 	kit_end_case(test);							\
 } while (0)
 
-#define kunit_alloc_resource(test, init, free, gfp, data)  kit_add_resource(test, free, data)
-#define kunit_info(test, format, ...)	pr_info("    # " format "\n", ##__VA_ARGS__)
-#define kunit_kzalloc(test, size, gfp)	kit_zalloc(test, size)
-#define kunit_kfree(test, memory)	kit_free(test, memory)
+#define kunit_alloc_resource(test, init, ...) \
+	({ BUILD_BUG_ON(init); kit_add_resource(test, __VA_ARGS__); })
+#define kunit_info(test, format, ...) \
+	((void)(test), pr_info("    # " format "\n", ##__VA_ARGS__))
+#define kunit_kzalloc		kit_zalloc
+#define kunit_kfree		kit_free
 
 #endif /* CONFIG_KUNIT */
 #endif /* DAT_KIT_RUNNER_H */
