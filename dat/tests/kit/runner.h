@@ -82,18 +82,6 @@ void kit_free(struct kunit *test, void *memory);
 		array, sizeof((array)[0]), ARRAY_SIZE(array), prefix##_describe	\
 	}
 
-/* The load fails if a case does. */
-#define kunit_test_suites(...)							\
-	static int __init run_suites(void)					\
-	{									\
-		static struct kunit_suite *const suites[] = { __VA_ARGS__ };	\
-										\
-		return kit_run_suites(suites, ARRAY_SIZE(suites));		\
-	}									\
-	static void __exit forget_suites(void) { }				\
-	module_init(run_suites);						\
-	module_exit(forget_suites)
-
 #define KUNIT_EXPECT_EQ(test, left, right) do {					\
 	if ((left) != (right))							\
 		kit_fail(test, "%s:%d: %s is not %s", __FILE__, __LINE__, #left, #right); \
