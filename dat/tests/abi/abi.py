@@ -81,7 +81,8 @@ def macros(headers: str) -> Iterator[str]:
 def parameters() -> Iterator[str]:
     pattern = r"^module_param(?:_named\((\w+), \w+|\((\w+)), (\w+), (\w+)\);"
     for module in "dat", "ib_dat_provider":
-        text = "".join(file.read_text() for file in (TOP / module).glob("*.c"))
+        text = "".join(file.read_text() for file in (TOP / module).glob("**/*.c")
+                       if "tests" not in file.relative_to(TOP).parts)
         for named, plain, kind, mode in sorted(re.findall(pattern, text, re.M)):
             yield f"parameter {module}.{named or plain} {kind} {mode}"
 

@@ -8,7 +8,7 @@
 #include <linux/sched/mm.h>
 
 #include "conn.h"
-#include "trace.h"
+#include "queue/trace.h"
 
 #define IBD_GRACEFUL_LIMIT	(10 * HZ)
 #define IBD_HANDSHAKE_GRACE	msecs_to_jiffies(200)

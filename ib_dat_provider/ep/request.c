@@ -2,7 +2,7 @@
 /* The posts on an EP's request queue: sends, RDMA, atomics and binds. */
 #include <linux/sizes.h>
 
-#include "post.h"
+#include "ep/post.h"
 
 #define IBD_TOO_LONG		DAT_FAILURE(LENGTH_ERROR)
 #define IBD_UNSUPPORTED		DAT_FAILURE(MODEL_NOT_SUPPORTED)

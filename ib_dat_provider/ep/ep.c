@@ -4,7 +4,7 @@
  * state of its own: each attempt to connect brings a new QP, in a conn.
  */
 #include "conn.h"
-#include "trace.h"
+#include "queue/trace.h"
 
 /* The only place where the state changes. */
 void ibd_ep_set_state(struct ibd_ep *ep, enum dat_ep_state state)

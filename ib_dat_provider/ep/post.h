@@ -11,8 +11,8 @@
 #ifndef IBD_POST_H
 #define IBD_POST_H
 
-#include "issue.h"
-#include "trace.h"
+#include "queue/issue.h"
+#include "queue/trace.h"
 
 static inline u32 ibd_segment_error(const struct ibd_lmr *lmr, const struct ibd_pz *pz, u32 needed)
 {

@@ -10,7 +10,7 @@
  */
 #include <linux/hashtable.h>
 
-#include "complete.h"
+#include "queue/complete.h"
 
 /* Upcalls and full batches, before others get the CPU. */
 #define IBD_POLL_BUDGET		64

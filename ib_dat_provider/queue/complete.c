@@ -7,7 +7,7 @@
  * recorded and breaks the connection, whose teardown flushes the rest in order.
  * Nothing of a failed completion is read but its wr_id and status.
  */
-#include "complete.h"
+#include "queue/complete.h"
 
 struct ibd_wc_batch __percpu *ibd_wc_batches;
 

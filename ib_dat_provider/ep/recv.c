@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The post on an EP's receive queue. */
-#include "post.h"
+#include "ep/post.h"
 
 /* For a receive, or an SRQ's buffer. */
 u32 ibd_slot_gather(struct ibd_slot *slot, const struct ibd_pz *pz, int count,

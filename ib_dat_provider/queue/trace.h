@@ -124,6 +124,6 @@ TRACE_EVENT(dat_cm_event,
 #endif /* IBD_TRACE_H */
 
 #undef TRACE_INCLUDE_PATH
-#define TRACE_INCLUDE_PATH .
+#define TRACE_INCLUDE_PATH queue
 #define TRACE_INCLUDE_FILE trace
 #include <trace/define_trace.h>

@@ -7,7 +7,7 @@
 #include <linux/hrtimer.h>
 #include <linux/sched/signal.h>
 
-#include "complete.h"
+#include "queue/complete.h"
 
 void ibd_notice_init(struct ibd_notice *notice, enum ibd_node_kind kind)
 {

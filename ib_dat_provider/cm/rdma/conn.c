@@ -11,7 +11,7 @@
 #include <linux/sched/signal.h>
 
 #include "conn.h"
-#include "trace.h"
+#include "queue/trace.h"
 
 #define IBD_RESOLVE_MS		5000
 #define IBD_RETRIES		6	/* rxe takes 7 for infinity */

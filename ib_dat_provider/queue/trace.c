@@ -2,4 +2,4 @@
 #include "ep.h"
 
 #define CREATE_TRACE_POINTS
-#include "trace.h"
+#include "queue/trace.h"

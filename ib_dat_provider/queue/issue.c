@@ -10,7 +10,7 @@
  * those. Unless the consumer's LMR does, each piece gets an MR of the conn for
  * just that long.
  */
-#include "issue.h"
+#include "queue/issue.h"
 
 #define IBD_BATCH_WRS	32
 #define IBD_BATCH_SGES	(2 * IBD_MAX_IOV)

@@ -8,7 +8,7 @@
  * replaced if that is not enough and no QP uses it.
  */
 #include "conn.h"
-#include "trace.h"
+#include "queue/trace.h"
 
 #define IBD_SRQ_HEADROOM	4
 #define IBD_SRQ_MIN_DEPTH	256

@@ -8,7 +8,7 @@
 #define IBD_COMPLETE_H
 
 #include "conn.h"
-#include "trace.h"
+#include "queue/trace.h"
 
 #define IBD_WC_EXTRAS	(IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE)
 

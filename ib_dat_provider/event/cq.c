@@ -4,7 +4,7 @@
  * adapters cannot. A QP books room for all that it can complete, and the EVD
  * adds a larger CQ when none of its own has that room.
  */
-#include "complete.h"
+#include "queue/complete.h"
 
 #define IBD_FIRST_CQ	64
 #define IBD_CQ_GROWTH	4
