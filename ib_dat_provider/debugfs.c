@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* One file for each IA name, with the objects of all its opens. Not an ABI. */
+/* One file for each IA name, with the objects of all its opens. It is not an ABI. */
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
 
-#include "conn.h"
+#include "debugfs.h"
+#include "ep/sp.h"
 
 static struct dentry *ibd_debugfs_dir;
 
@@ -28,16 +29,17 @@ static void ibd_show_queue(struct seq_file *m, const char *name, struct ibd_queu
 {
 	ibd_evd_lock(queue->evd);
 	seq_printf(m, "    %s: evd %#lx, used %u of %u, unfinished %u, completed %lu, bytes %llu\n",
-		   name, queue->mute ? 0 : ibd_id(&queue->evd->obj), queue->tail - queue->head,
-		   queue->depth, queue->tail - queue->done, queue->completions, queue->bytes);
+		   name, queue->no_events ? 0 : ibd_id(&queue->evd->obj),
+		   queue->tail - queue->head, queue->depth, queue->tail - queue->done,
+		   queue->completions, queue->bytes);
 	ibd_evd_unlock(queue->evd);
 }
 
 static void ibd_show_ep(struct seq_file *m, struct ibd_ep *ep)
 {
-	const char *error = READ_ONCE(ep->first_error);
+	const char *error = READ_ONCE(ep->queues.first_error);
 
-	spin_lock_bh(&ep->lock);
+	ibd_ep_lock(ep);
 	seq_printf(m, "  ep %#lx: %s", ibd_id(&ep->obj), dat_ep_state_name(ep->state));
 	if (ep->remote.sa.sa_family)
 		seq_printf(m, ", local %pISc port %llu, remote %pISc port %llu",
@@ -45,9 +47,9 @@ static void ibd_show_ep(struct seq_file *m, struct ibd_ep *ep)
 	if (ep->srq)
 		seq_printf(m, ", srq %#lx", ibd_id(&ep->srq->obj));
 	seq_putc(m, '\n');
-	ibd_show_queue(m, "requests", &ep->send);
-	ibd_show_queue(m, "receives", &ep->recv);
-	spin_unlock_bh(&ep->lock);
+	ibd_show_queue(m, "requests", &ep->queues.send);
+	ibd_show_queue(m, "receives", &ep->queues.recv);
+	ibd_ep_unlock(ep);
 	if (error)
 		seq_printf(m, "    first error: %s\n", error);
 }
@@ -115,7 +117,7 @@ void ibd_debugfs_add(struct ibd_port *port)
 					    ibd_debugfs_dir, port, &ibd_port_fops);
 }
 
-/* Waits for readers, so the port's mutex may not be held. */
+/* This waits for readers, so the port's mutex may not be held. */
 void ibd_debugfs_remove(struct ibd_port *port)
 {
 	debugfs_remove(port->debugfs);

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* EVDs: creating, changing and freeing them. */
-#include "conn.h"
+/*
+ * Creating, changing and freeing EVDs. Freeing one takes three steps: silence it, so that no
+ * upcall begins; finish it, which waits for the one that is running; and destroy it.
+ */
+#include "ep/cr.h"
+#include "evd.h"
+#include "queue/upcall.h"
 
 #define IBD_EVD_OPTIONS	(DAT_EVD_OPT_SOFTIRQ | DAT_EVD_OPT_CPU | DAT_EVD_OPT_VECTOR)
 #define IBD_EVD_COMPLETIONS	(DAT_EVD_DTO_FLAG | DAT_EVD_RMR_BIND_FLAG)
@@ -67,7 +72,7 @@ static u32 ibd_evd_set_qlen(struct ibd_evd *evd, int qlen)
 	if (qlen > IBD_MAX_QLEN)
 		return DAT_BAD_ARG(2);
 	if (evd->flags & (DAT_EVD_SOFTWARE_FLAG | DAT_EVD_ASYNC_FLAG) &&
-	    !ibd_pool_grow(&evd->pool, qlen, sizeof(struct ibd_notice),
+	    !ibd_pool_grow(&evd->pool, qlen, sizeof(struct ibd_event_entry),
 			   IBD_NODE_POOLED, &fresh))
 		return DAT_OUT_OF(MEMORY);
 
@@ -87,38 +92,6 @@ u32 ibd_evd_resize(struct dat_object *obj, int min_qlen)
 
 	guard(mutex)(&ibd_ia(&evd->obj)->mutex);
 	return ibd_check_alive(&evd->obj) ?: ibd_evd_set_qlen(evd, min_qlen);
-}
-
-/* Finds an EVD that can take the stream. Under ia->mutex. */
-struct ibd_evd *ibd_evd_find(struct ibd_ia *ia, struct dat_evd *handle,
-			     enum dat_evd_flags flag)
-{
-	struct ibd_evd *evd = ibd_object_find(ia, handle, DAT_HANDLE_TYPE_EVD);
-
-	return evd && evd != ia->hidden && evd->flags & flag ? evd : NULL;
-}
-
-/* Counts a role. On iWARP every receive notifies: siw drops the flag. */
-void ibd_evd_use(struct ibd_evd *evd, bool solicited, int change)
-{
-	struct ibd_ia *ia = ibd_ia(&evd->obj);
-	struct ibd_cq *cq;
-
-	lockdep_assert_held(&ia->mutex);
-
-	if (evd == ia->hidden)
-		return;
-	WRITE_ONCE(evd->users, evd->users + change);
-	evd->solicited_users += solicited ? change : 0;
-	if (ia->iwarp || evd->solicited == !!evd->solicited_users)
-		return;
-
-	ibd_evd_lock(evd);
-	evd->solicited = evd->solicited_users;
-	list_for_each_entry(cq, &evd->cqs, link)
-		WRITE_ONCE(cq->armed, false);
-	ibd_poller_take_over(evd);
-	ibd_evd_unlock(evd);
 }
 
 static bool ibd_evd_options_are_valid(struct ibd_ia *ia, const struct dat_evd_attr *attr)
@@ -145,7 +118,7 @@ static void ibd_evd_init(struct ibd_evd *evd, struct ibd_ia *ia,
 	INIT_LIST_HEAD(&evd->spare);
 	init_waitqueue_head(&evd->wait);
 	ibd_pool_init(&evd->pool);
-	ibd_notice_init(&evd->overflow_notice, IBD_NODE_RESERVED);
+	ibd_event_entry_init(&evd->overflow_event, IBD_NODE_RESERVED);
 	ibd_evd_set_upcall(evd, attr->policy, &attr->upcall);
 	evd->flags = attr->flags;
 	evd->softirq = attr->options & DAT_EVD_OPT_SOFTIRQ;
@@ -178,7 +151,7 @@ u32 ibd_evd_make(struct ibd_ia *ia, const struct dat_evd_attr *attr,
 		kfree(evd);
 		return ret;
 	}
-	evd->overflow_notice.event = (struct dat_event){
+	evd->overflow_event.event = (struct dat_event){
 		.event_number = DAT_ASYNC_ERROR_EVD_OVERFLOW,
 		.event_data.asynch_error_event_data = {
 			ibd_handle(&evd->obj), DAT_EVD_OVERFLOW_ERROR
@@ -219,17 +192,17 @@ void ibd_evd_silence(struct ibd_evd *evd)
 	ibd_evd_unlock(evd);
 }
 
-/* Once it is silent and unused. The caller keeps a reference, to finish. */
+/* It makes no more upcalls, and has no users. */
 void ibd_evd_destroy(struct ibd_evd *evd)
 {
 	ibd_crs_refuse_queued(evd);
 	ibd_cqs_destroy(evd);
-	ibd_notices_cancel_all(evd);
+	ibd_event_entries_cancel_all(evd);
 	ibd_pool_destroy(&evd->pool);
 	ibd_object_remove(&evd->obj);
 }
 
-/* Waits for the upcall, so no lock may be held. */
+/* This waits for the upcall, so no lock may be held. */
 void ibd_evd_finish(struct ibd_evd *evd)
 {
 	struct ibd_ia *ia = ibd_ia(&evd->obj);
@@ -244,13 +217,13 @@ static u32 ibd_evd_destroy_unused(struct ibd_ia *ia, struct ibd_evd *evd)
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
-	ret = ibd_object_check_unused(&evd->obj, &evd->users, &evd->qps, DAT_BAD_STATE(EVD_IN_USE));
+	ret = ibd_check_alive(&evd->obj);
 	if (ret)
 		return ret;
 
 	/* Another IA takes it as its async EVD without our mutex. */
 	ibd_evd_lock(evd);
-	if (evd->async_users || evd == ia->hidden)
+	if (evd->users || evd->async_users || evd == ia->hidden)
 		ret = DAT_BAD_STATE(EVD_IN_USE);
 	else
 		__ibd_evd_silence(evd);

@@ -1,155 +1,157 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Open IAs: the open, the close, the adapter's removal, and the work for chores. */
-#include "conn.h"
+/*
+ * Opening an IA, and its two ends: the consumer's close and the adapter's removal.
+ *
+ * Both ends take the same first three steps, and either may run while the other does:
+ *
+ *  1. Mark the IA as gone, so that calls which need the adapter fail, even from an upcall.
+ *  2. End the conns, the listeners and the requests, and wait for the conns' teardown.
+ *  3. Take the verbs state from every object.
+ *
+ * A removal stops there, and so never waits for the consumer, whose handles stay valid.
+ * A close also silences the EVDs in step 1, and goes on:
+ *
+ *  4. Wait for the upcalls that are running. They may hold pointers into EPs and requests.
+ *  5. Free the objects.
+ */
+#include <linux/sched/mm.h>
 
-static void ibd_ia_work(struct work_struct *work)
-{
-	struct ibd_ia *ia = container_of(work, struct ibd_ia, work);
+#include "async_evd.h"
+#include "cm/rdma/ops.h"
+#include "cm/rdma/registrar.h"
+#include "core/attr.h"
+#include "core/ports.h"
+#include "ep/cr.h"
+#include "evd.h"
+#include "ia.h"
+#include "queue/upcall.h"
 
-	mutex_lock(&ia->mutex);
-	if (!ibd_check_usable(ia, &ia->obj)) {
-		ibd_crs_deliver(ia);
-		if (test_and_clear_bit(IBD_CHORE_RMRS, &ia->chores))
-			ibd_rmrs_repair(ia);
-		if (test_and_clear_bit(IBD_CHORE_LISTENERS, &ia->chores))
-			ibd_sps_refresh(ia);
-		if (test_and_clear_bit(IBD_CHORE_SINKS, &ia->chores))
-			ibd_sinks_grow(ia);
-	}
-	ibd_alarms_post(ia);
-	mutex_unlock(&ia->mutex);
-	ibd_put(&ia->obj);
-}
-
-/* Any context. */
-void ibd_ia_kick(struct ibd_ia *ia)
-{
-	ibd_get(&ia->obj);
-	if (!queue_work(ibd_wq, &ia->work))
-		ibd_put(&ia->obj);
-}
-
-void ibd_ia_add_chore(struct ibd_ia *ia, enum ibd_chore chore)
-{
-	set_bit(chore, &ia->chores);
-	ibd_ia_kick(ia);
-}
-
-/* Starts to end all that has an rdma_cm id. */
-static void ibd_ia_hang_up(struct ibd_ia *ia, enum ibd_reason reason)
-{
-	struct ibd_ep *ep;
-	struct ibd_sp *sp;
-	struct ibd_cr *cr;
-
-	ibd_for_each(ep, ia, EP)
-		ibd_ep_begin_abort(ep, reason);
-	ibd_for_each(sp, ia, PSP)
-		ibd_sp_shut_down(sp);
-	ibd_for_each(sp, ia, RSP)
-		ibd_sp_shut_down(sp);
-	ibd_crs_deliver(ia);
-	ibd_for_each(cr, ia, CR)
-		ibd_cr_shut_down(cr);
-}
-
-/* After ibd_ia_hang_up(). Leaves nothing of the IA in the adapter. */
-static void ibd_ia_leave_adapter(struct ibd_ia *ia)
-{
-	struct ibd_evd *evd;
-	struct ibd_lmr *lmr;
-	struct ibd_rmr *rmr;
-	struct ibd_srq *srq;
-	struct ibd_ep *ep;
-	struct ibd_pz *pz;
-
-	wait_event(ia->wait, !atomic_read(&ia->conns));
-	ibd_for_each(ep, ia, EP)
-		ibd_ep_shut_down(ep);
-	ibd_for_each(srq, ia, SRQ)
-		ibd_srq_shut_down(srq);
-	ibd_for_each(rmr, ia, RMR)
-		ibd_rmr_shut_down(rmr);
-	ibd_for_each(lmr, ia, LMR) {
-		ibd_lmr_shut_down(lmr);
-		cond_resched();
-	}
-	ibd_dma_maps_release(ia, false);
-	ibd_for_each(pz, ia, PZ)
-		ibd_pz_shut_down(pz);
-	ibd_for_each(evd, ia, EVD)
-		ibd_cqs_destroy(evd);
-}
-
-/* The adapter is going. Under port->mutex. */
-void ibd_ia_begin_shutdown(struct ibd_ia *ia)
-{
-	/* Cuts short any call that is waiting under the mutex. */
-	WRITE_ONCE(ia->gone, true);
-	wake_up_all(&ia->wait);
-
-	guard(mutex)(&ia->mutex);
-	ibd_ia_hang_up(ia, IBD_END_FAULT);
-}
-
-void ibd_ia_finish_shutdown(struct ibd_ia *ia)
-{
-	guard(mutex)(&ia->mutex);
-	ibd_ia_leave_adapter(ia);
-	if (!ia->obj.dead)
-		ibd_async_post_last(ia);
-}
-
-#define ibd_destroy_all(ia, type, kind, destroy) do {			\
+/* Calls @action on each object of a type, which it may free. */
+#define ibd_for_all(ia, type, kind, action) do {			\
 	struct ibd_##kind *__pos, *__next;				\
 									\
 	ibd_for_each_safe(__pos, __next, ia, type) {			\
-		destroy(__pos);						\
+		action(__pos);						\
 		cond_resched();						\
 	}								\
 } while (0)
 
-/* Moves the EVDs to @evds, each with a reference, for ibd_ia_finish_close(). */
-static void ibd_ia_begin_close(struct ibd_ia *ia, struct list_head *evds)
+static void ibd_sp_unlisten(struct ibd_sp *sp)
 {
-	struct ibd_evd *evd, *next;
+	sp->cm->unlisten(sp);
+}
 
-	WRITE_ONCE(ia->obj.dead, true);
-	dat_object_withdraw(&ia->obj.dat);
-	ibd_for_each(evd, ia, EVD)
-		ibd_evd_silence(evd);
-	ibd_ia_hang_up(ia, IBD_END_LOCAL);
-	ibd_ia_leave_adapter(ia);
+/* Step 1, and the start of step 2. */
+static void ibd_ia_begin_leaving(struct ibd_ia *ia)
+{
+	bool closing = ia->obj.dead;
+	struct ibd_ep *ep;
 
-	ibd_destroy_all(ia, CR, cr, ibd_cr_destroy);
-	ibd_destroy_all(ia, RSP, sp, ibd_sp_destroy);
-	ibd_destroy_all(ia, PSP, sp, ibd_sp_destroy);
-	ibd_destroy_all(ia, EP, ep, ibd_ep_destroy);
-	ibd_destroy_all(ia, SRQ, srq, ibd_srq_destroy);
-	ibd_destroy_all(ia, RMR, rmr, ibd_rmr_destroy);
-	ibd_destroy_all(ia, LMR, lmr, ibd_lmr_destroy);
-	ibd_destroy_all(ia, PZ, pz, ibd_pz_destroy);
-	ibd_dma_maps_release(ia, true);
-	xa_destroy(&ia->windows);
-	ibd_for_each_safe(evd, next, ia, EVD) {
-		ibd_get(&evd->obj);
-		ibd_evd_destroy(evd);
-		list_add_tail(&evd->obj.link, evds);
+	lockdep_assert_held(&ia->mutex);
+
+	WRITE_ONCE(ia->gone, true);
+	/* This ends the wait of a registration. */
+	wake_up_all(&ia->port->wait);
+
+	ibd_for_each(ep, ia, EP) {
+		if (!closing && READ_ONCE(ep->queues.qp))
+			ibd_queues_note_error(&ep->queues, "the adapter has gone");
+		ibd_ep_begin_abort(ep, closing ? IBD_END_LOCAL : IBD_END_FAULT);
+	}
+	ibd_for_all(ia, PSP, sp, ibd_sp_unlisten);
+	ibd_for_all(ia, RSP, sp, ibd_sp_unlisten);
+	/* This refuses the requests that were waiting for the mutex. */
+	ibd_deferred_finish(ia);
+	ibd_for_all(ia, CR, cr, ibd_cr_shut_down);
+}
+
+static bool ibd_ia_is_idle(struct ibd_ia *ia)
+{
+	return !atomic_read_acquire(&ia->conns) && !READ_ONCE(ia->waiting_calls);
+}
+
+/* The rest of step 2, for which the mutex is dropped, and step 3. */
+static void ibd_ia_finish_leaving(struct ibd_ia *ia)
+{
+	lockdep_assert_held(&ia->mutex);
+
+	while (!ibd_ia_is_idle(ia)) {
+		mutex_unlock(&ia->mutex);
+		wait_event(ia->wait, ibd_ia_is_idle(ia));
+		mutex_lock(&ia->mutex);
+	}
+
+	/* Each goes before what it was made from. */
+	ibd_for_all(ia, EP, ep, ibd_ep_shut_down);
+	ibd_for_all(ia, SRQ, srq, ibd_srq_shut_down);
+	ibd_for_all(ia, RMR, rmr, ibd_rmr_shut_down);
+	ibd_for_all(ia, LMR, lmr, ibd_lmr_shut_down);
+	ibd_dma_maps_release(ia, false);
+	ibd_for_all(ia, PZ, pz, ibd_pz_shut_down);
+	ibd_for_all(ia, EVD, evd, ibd_cqs_destroy);
+	/* Events that were raised meanwhile come before the last. */
+	ibd_deferred_finish(ia);
+}
+
+/* The port's name has been withdrawn. All IAs begin before any is waited for, to save time. */
+void ibd_ias_lose_adapter(struct ibd_port *port)
+{
+	struct ibd_ia *ia;
+
+	guard(mutex)(&port->mutex);
+	list_for_each_entry(ia, &port->ias, obj.link) {
+		guard(mutex)(&ia->mutex);
+		ibd_ia_begin_leaving(ia);
+	}
+	list_for_each_entry(ia, &port->ias, obj.link) {
+		guard(mutex)(&ia->mutex);
+		ibd_ia_finish_leaving(ia);
+		if (!ia->obj.dead)
+			ibd_async_post_fatal(ia);
 	}
 }
 
-/* With no lock held, and off the port's list. */
-static void ibd_ia_finish_close(struct ibd_ia *ia, struct list_head *evds)
+/* Steps 1 to 3 of a close. */
+static void ibd_ia_begin_close(struct ibd_ia *ia)
 {
-	struct ibd_evd *evd, *next;
+	WRITE_ONCE(ia->obj.dead, true);
+	dat_object_withdraw(&ia->obj.dat);
+	ibd_for_all(ia, EVD, evd, ibd_evd_silence);
+	ibd_ia_begin_leaving(ia);
+	ibd_ia_finish_leaving(ia);
+}
+
+static void ibd_lmr_destroy(struct ibd_lmr *lmr)
+{
+	ibd_lmr_release(lmr);
+	ibd_object_remove(&lmr->obj);
+}
+
+/* Steps 4 and 5. No lock is held, and the IA is off the port's list. */
+static void ibd_ia_finish_close(struct ibd_ia *ia)
+{
+	/* All EVDs are dead and no new one can be made, so their list stands still. */
+	ibd_for_all(ia, EVD, evd, ibd_evd_finish);
+	/* Another thread may have been in the middle of freeing one. */
+	wait_event(ia->wait, !atomic_read(&ia->evds));
+
+	mutex_lock(&ia->mutex);
+	ibd_for_all(ia, CR, cr, ibd_cr_destroy);
+	ibd_for_all(ia, RSP, sp, ibd_sp_destroy);
+	ibd_for_all(ia, PSP, sp, ibd_sp_destroy);
+	ibd_for_all(ia, EP, ep, ibd_ep_destroy);
+	ibd_for_all(ia, SRQ, srq, ibd_srq_destroy);
+	ibd_for_all(ia, RMR, rmr, ibd_rmr_destroy);
+	ibd_for_all(ia, LMR, lmr, ibd_lmr_destroy);
+	ibd_for_all(ia, PZ, pz, ibd_pz_destroy);
+	ibd_dma_maps_release(ia, true);
+	xa_destroy(&ia->rmr_mrs);
+	ibd_for_all(ia, EVD, evd, ibd_evd_destroy);
+	/* Work that is still queued must find nothing to post to the async EVD. */
+	ibd_deferred_finish(ia);
+	mutex_unlock(&ia->mutex);
 
 	ibd_async_detach(ia);
-	list_for_each_entry_safe(evd, next, evds, obj.link) {
-		ibd_evd_finish(evd);
-		ibd_put(&evd->obj);
-	}
-	/* Another thread may be in the middle of freeing one. */
-	wait_event(ia->wait, !atomic_read(&ia->evds));
 	ibd_port_put(ia->port);
 	ibd_put(&ia->obj);
 }
@@ -171,7 +173,6 @@ static bool ibd_ia_is_in_use(struct ibd_ia *ia)
 u32 ibd_ia_close(struct dat_object *obj, enum dat_close_flags flags)
 {
 	struct ibd_ia *ia = ibd_of(ia, obj);
-	LIST_HEAD(evds);
 	u32 ret;
 
 	if (ibd_in_upcall())
@@ -182,49 +183,50 @@ u32 ibd_ia_close(struct dat_object *obj, enum dat_close_flags flags)
 	if (!ret && flags == DAT_CLOSE_GRACEFUL_FLAG && ibd_ia_is_in_use(ia))
 		ret = DAT_BAD_STATE(IA_IN_USE);
 	if (!ret)
-		ibd_ia_begin_close(ia, &evds);
+		ibd_ia_begin_close(ia);
 	mutex_unlock(&ia->mutex);
 	if (ret)
 		return ret;
 
+	/* Until here it stayed on the list, so that a removal would wait for its verbs state. */
 	mutex_lock(&ia->port->mutex);
 	list_del(&ia->obj.link);
 	mutex_unlock(&ia->port->mutex);
-	ibd_ia_finish_close(ia, &evds);
+	ibd_ia_finish_close(ia);
 	return DAT_SUCCESS;
 }
 
-static void ibd_ia_init(struct ibd_ia *ia, struct ibd_port *port,
-			const struct module *owner)
+static void ibd_ia_init(struct ibd_ia *ia, struct ibd_port *port, const struct module *owner)
 {
 	int type;
 
 	ia->port = port;
 	ia->device = port->device;
 	ia->limits = port->limits;
+	ia->quirks = ibd_quirks_of(port);
 	ia->iwarp = port->limits.transport == DAT_TRANSPORT_IWARP;
-	ia->sinks = ia->iwarp || READ_ONCE(ibd_force_iwarp);
+	ia->read_mrs = ia->iwarp || READ_ONCE(ibd_force_iwarp);
+	ia->cm = &ibd_rdma_cm_ops;
+	ia->registrar = &ibd_rdma_registrar_ops;
+	ia->max_private_data = ia->cm->max_private_data;
 	ia->max_objects = clamp_t(unsigned int, READ_ONCE(ibd_max_objects), 1, INT_MAX / 256);
 	strscpy(ia->owner, owner ? owner->name : "kernel", sizeof(ia->owner));
 	ratelimit_default_init(&ia->log_limit);
 	ibd_attr_init(ia);
-	ibd_notice_init(&ia->last_words, IBD_NODE_RESERVED);
+	ibd_event_entry_init(&ia->fatal_event, IBD_NODE_RESERVED);
 
 	mutex_init(&ia->mutex);
 	for (type = 0; type < IBD_NUM_TYPES; type++)
 		INIT_LIST_HEAD(&ia->objects[type]);
 	INIT_LIST_HEAD(&ia->dma_maps);
-	xa_init(&ia->windows);
+	xa_init(&ia->rmr_mrs);
 	init_waitqueue_head(&ia->wait);
-	INIT_WORK(&ia->work, ibd_ia_work);
-	spin_lock_init(&ia->lock);
-	INIT_LIST_HEAD(&ia->alarms);
-	INIT_LIST_HEAD(&ia->arrivals);
+	ibd_ia_work_init(ia);
+	ibd_deferred_init(&ia->refresh_listeners, ibd_sps_refresh);
 }
 
-/* On failure, starts the close. */
-static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open,
-			  struct list_head *evds)
+/* If this fails after the IA has got its handle, it has begun the close. */
+static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open)
 {
 	const struct dat_evd_attr hidden = { .min_qlen = 1, .flags = DAT_EVD_DTO_FLAG };
 	u32 ret;
@@ -236,10 +238,9 @@ static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open,
 		return ret;
 	kref_get(&ia->port->kref);
 
-	ret = ibd_evd_make(ia, &hidden, false, &ia->hidden) ?:
-	      ibd_async_attach(ia, open);
+	ret = ibd_evd_make(ia, &hidden, false, &ia->hidden) ?: ibd_async_attach(ia, open);
 	if (ret) {
-		ibd_ia_begin_close(ia, evds);
+		ibd_ia_begin_close(ia);
 		return ret;
 	}
 	list_add_tail(&ia->obj.link, &ia->port->ias);
@@ -247,12 +248,10 @@ static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open,
 	return DAT_SUCCESS;
 }
 
-u32 ibd_ia_open(const struct dat_open *open)
+static u32 ibd_ia_create(struct ibd_port *port, const struct dat_open *open)
 {
-	struct ibd_port *port = container_of(open->provider, struct ibd_port, provider);
 	union ibd_addr address;
 	struct ibd_ia *ia;
-	LIST_HEAD(evds);
 	u32 ret;
 
 	ret = ibd_port_first_address(port, &address);
@@ -264,10 +263,20 @@ u32 ibd_ia_open(const struct dat_open *open)
 	ia->address = address;
 	ibd_ia_init(ia, port, open->owner);
 
-	ret = ibd_ia_publish(ia, open, &evds);
+	ret = ibd_ia_publish(ia, open);
 	if (ret && ibd_handle(&ia->obj))
-		ibd_ia_finish_close(ia, &evds);
+		ibd_ia_finish_close(ia);
 	else if (ret)
 		kfree(ia);
+	return ret;
+}
+
+/* This holds locks that another consumer needs to reconnect, so reclaim must not do I/O in it. */
+u32 ibd_ia_open(const struct dat_open *open)
+{
+	unsigned int noio = memalloc_noio_save();
+	u32 ret = ibd_ia_create(container_of(open->provider, struct ibd_port, provider), open);
+
+	memalloc_noio_restore(noio);
 	return ret;
 }

@@ -1,74 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The module: its parameters, its workqueues and its table of methods. */
+/* The module, and the table of methods through which dat.ko calls it. */
 #include <linux/module.h>
-#include <linux/sched/mm.h>
 #include <kdapl_version.h>
 
-#include "conn.h"
-
-bool ibd_debug __read_mostly;
-module_param_named(debug, ibd_debug, bool, 0644);
-MODULE_PARM_DESC(debug, "Log connection events and failed verbs");
-
-bool ibd_force_iwarp;
-module_param_named(force_iwarp, ibd_force_iwarp, bool, 0644);
-MODULE_PARM_DESC(force_iwarp, "Follow iWARP's rules for RDMA reads on any adapter; read at each open");
-
-unsigned int ibd_max_objects = 131072;
-module_param_named(max_objects, ibd_max_objects, uint, 0644);
-MODULE_PARM_DESC(max_objects, "Most objects of each type in one open IA (default 131072); read at each open");
-
-struct workqueue_struct *ibd_wq;	/* whatever takes ia->mutex */
-struct workqueue_struct *ibd_upcall_wq;
-struct workqueue_struct *ibd_conn_wq;	/* timers and teardown, also in reclaim */
-struct workqueue_struct *ibd_dial_wq;	/* may block for minutes */
-struct workqueue_struct *ibd_reap_wq;	/* may block for seconds */
-
-static const struct {
-	struct workqueue_struct **wq;
-	const char *name;
-	unsigned int flags;
-} ibd_queues[] = {
-	{ &ibd_wq, "ibd", WQ_UNBOUND },
-	{ &ibd_upcall_wq, "ibd_upcall", WQ_PERCPU | WQ_HIGHPRI | COMPAT_WQ_MAY_HOG },
-	{ &ibd_conn_wq, "ibd_conn", WQ_UNBOUND | WQ_MEM_RECLAIM },
-	{ &ibd_dial_wq, "ibd_dial", WQ_UNBOUND },
-	{ &ibd_reap_wq, "ibd_reap", WQ_UNBOUND },
-};
-
-struct ibd_errand {
-	struct work_struct work;
-	struct completion done;
-	u32 (*fn)(void *arg);
-	void *arg;
-	u32 ret;
-};
-
-static void ibd_errand_work(struct work_struct *work)
-{
-	struct ibd_errand *errand = container_of(work, struct ibd_errand, work);
-	unsigned int noio = memalloc_noio_save();
-
-	errand->ret = errand->fn(errand->arg);
-	memalloc_noio_restore(noio);
-	complete(&errand->done);
-}
-
-/*
- * siw makes its sockets in the caller's network namespace, and gives up on a
- * pending signal. A worker is in init_net and has none.
- */
-u32 ibd_call_in_worker(u32 (*fn)(void *arg), void *arg)
-{
-	struct ibd_errand errand = { .fn = fn, .arg = arg };
-
-	INIT_WORK_ONSTACK(&errand.work, ibd_errand_work);
-	init_completion(&errand.done);
-	queue_work(ibd_wq, &errand.work);
-	wait_for_completion(&errand.done);
-	destroy_work_on_stack(&errand.work);
-	return errand.ret;
-}
+#include "cm/rdma/conn.h"
+#include "cm/rdma/route.h"
+#include "core/attr.h"
+#include "debugfs.h"
+#include "ep/connect.h"
+#include "ep/cr.h"
+#include "ep/ep_setup.h"
+#include "ep/keepalive.h"
+#include "ep/quiesce.h"
+#include "ep/recv.h"
+#include "ep/request.h"
+#include "evd.h"
+#include "ia.h"
+#include "port.h"
+#include "queue/complete.h"
+#include "queue/issue.h"
+#include "queue/poll.h"
 
 static void ibd_release(struct dat_object *dat)
 {
@@ -77,7 +28,7 @@ static void ibd_release(struct dat_object *dat)
 	kfree_rcu(obj, rcu);
 }
 
-const struct dat_ops ibd_ops = {
+static const struct dat_ops ibd_ops = {
 	.module			= THIS_MODULE,
 	.release		= ibd_release,
 	.ia_open		= ibd_ia_open,
@@ -141,31 +92,20 @@ const struct dat_ops ibd_ops = {
 	.srq_free		= ibd_srq_free,
 };
 
-/* Also undoes an ibd_alloc_resources() that got only part of the way. */
+/* This also undoes an ibd_alloc_resources() that got only part of the way. */
 static void ibd_free_resources(void)
 {
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(ibd_queues); i++)
-		if (*ibd_queues[i].wq)
-			destroy_workqueue(*ibd_queues[i].wq);
-	ibd_batches_exit();
-	ibd_cqs_exit();
+	ibd_workqueues_exit();
+	ibd_wr_batches_exit();
+	ibd_wc_batches_exit();
 	ibd_rings_exit();
-	ibd_conns_exit();
+	ibd_rdma_conns_exit();
 }
 
 static int ibd_alloc_resources(void)
 {
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(ibd_queues); i++) {
-		*ibd_queues[i].wq = alloc_workqueue("%s", ibd_queues[i].flags,
-						    WQ_MAX_ACTIVE, ibd_queues[i].name);
-		if (!*ibd_queues[i].wq)
-			return -ENOMEM;
-	}
-	return ibd_conns_init() ?: ibd_rings_init() ?: ibd_cqs_init() ?: ibd_batches_init();
+	return ibd_workqueues_init() ?: ibd_rdma_conns_init() ?: ibd_rings_init() ?:
+	       ibd_wc_batches_init() ?: ibd_wr_batches_init();
 }
 
 static int __init ibd_init(void)
@@ -173,7 +113,7 @@ static int __init ibd_init(void)
 	int err;
 
 	ibd_debugfs_init();
-	err = ibd_alloc_resources() ?: ibd_ports_init();
+	err = ibd_alloc_resources() ?: ibd_ports_init(&ibd_ops);
 	if (err) {
 		ibd_free_resources();
 		ibd_debugfs_exit();

@@ -2,29 +2,34 @@
 /*
  * Adapter ports: each is offered to the registry under its device's name.
  *
- * Events only start one work item, which looks at every port and tells the
- * registry and the open IAs what has changed. Some drivers (cxgb4, hns) raise no
- * port events, so those of network devices count too.
+ * An event only starts the port's recheck, a work item that looks at the link and the
+ * addresses, and tells the registry and the open IAs what has changed. Some drivers (cxgb4,
+ * hns) raise no port events, so those of network devices count too.
  *
- * A fatal error is handled like a removal, which takes all verbs state away
- * from the IAs and never waits for their consumers.
+ * A fatal error is handled like a removal. Each port has its own work and its own locks, so
+ * the trouble of one adapter delays no other.
  */
 #include <linux/jhash.h>
+#include <linux/sched/mm.h>
 
-#include "ibd.h"
+#include "core/attr.h"
+#include "core/ports.h"
+#include "debugfs.h"
+#include "event/async.h"
+#include "ia.h"
+#include "port.h"
 
-static DEFINE_MUTEX(ibd_ports_mutex);
-static LIST_HEAD(ibd_ports);
+/* So many items may block at a time on each of a port's workqueues. */
+#define IBD_BLOCKING_WORKERS	512
 
-static void ibd_port_release(struct kref *kref)
-{
-	kfree(container_of(kref, struct ibd_port, kref));
-}
+/* ib_core keeps this for us with each device. */
+struct ibd_device {
+	int num_ports;
+	struct ibd_port *ports[];
+};
 
-void ibd_port_put(struct ibd_port *port)
-{
-	kref_put(&port->kref, ibd_port_release);
-}
+static const struct dat_ops *ibd_methods;
+static struct ib_client ibd_client;
 
 static void ibd_port_publish(struct ibd_port *port)
 {
@@ -41,34 +46,38 @@ static void ibd_port_publish(struct ibd_port *port)
 	else
 		snprintf(info.ia_name, sizeof(info.ia_name), "%sp%u", device, port->num);
 
-	if (dat_registry_add_provider(&port->provider, &info))
+	lockdep_assert_held(&port->name_mutex);
+
+	/* A watcher that hears of the name may at once look up a route to it. */
+	ibd_port_set_name(port, info.ia_name);
+	if (dat_registry_add_provider(&port->provider, &info)) {
+		ibd_port_set_name(port, "");
 		pr_warn("another provider has the name %*pE\n",
 			(int)strlen(info.ia_name), info.ia_name);
-	else
-		ibd_debugfs_add(port);
+		return;
+	}
+	ibd_debugfs_add(port);
 }
 
 static void ibd_port_withdraw(struct ibd_port *port)
 {
+	lockdep_assert_held(&port->name_mutex);
+
+	ibd_port_set_name(port, "");
 	dat_registry_withdraw_provider(&port->provider);
 	ibd_debugfs_remove(port);
 }
 
-/* All IAs start before any is waited for, so that the waits overlap. */
+/* The recheck calls this after a fatal error, and the removal once that has been stopped. */
 static void ibd_port_shut_down(struct ibd_port *port)
 {
-	struct ibd_ia *ia;
-
 	if (port->gone)
 		return;
+	mutex_lock(&port->name_mutex);
 	port->gone = true;
 	ibd_port_withdraw(port);
-
-	guard(mutex)(&port->mutex);
-	list_for_each_entry(ia, &port->ias, obj.link)
-		ibd_ia_begin_shutdown(ia);
-	list_for_each_entry(ia, &port->ias, obj.link)
-		ibd_ia_finish_shutdown(ia);
+	mutex_unlock(&port->name_mutex);
+	ibd_ias_lose_adapter(port);
 }
 
 static void ibd_port_tell_ias(struct ibd_port *port, bool link_changed)
@@ -81,24 +90,24 @@ static void ibd_port_tell_ias(struct ibd_port *port, bool link_changed)
 			ibd_async_post(ia, port->link_up ? DAT_ASYNC_LINK_UP_EVENT :
 							   DAT_ASYNC_LINK_DOWN_EVENT,
 				       ibd_handle(&ia->obj), DAT_IA_OTHER_ERROR);
-		ibd_ia_add_chore(ia, IBD_CHORE_LISTENERS);
+		ibd_defer(ia, &ia->refresh_listeners, 0);
 	}
 }
 
 /* Returns whether the addresses differ from those at the last call. */
 static bool ibd_port_note_addresses(struct ibd_port *port)
 {
-	u32 told = port->told_addresses;
+	u32 before = port->addresses_hash;
 	union ibd_addr *list;
 	int count = ibd_port_addresses(port, &list);
 
 	if (count < 0) {
-		ibd_ports_recheck(HZ);
+		queue_delayed_work(ibd_wq, &port->recheck, HZ);
 		return false;
 	}
-	port->told_addresses = count ? jhash(list, count * sizeof(*list), 0) : 0;
+	port->addresses_hash = count ? jhash(list, count * sizeof(*list), 0) : 0;
 	kvfree(list);
-	return port->told_addresses != told;
+	return port->addresses_hash != before;
 }
 
 /* ib_core calls an iWARP port INIT for as long as it has no IPv4 address. */
@@ -114,7 +123,7 @@ static bool ibd_port_note_link(struct ibd_port *port)
 	struct ib_port_attr attr;
 
 	if (ib_query_port(port->device, port->num, &attr)) {
-		ibd_ports_recheck(HZ);
+		queue_delayed_work(ibd_wq, &port->recheck, HZ);
 		return false;
 	}
 	if (port->link_up == ibd_link_is_up(port, &attr))
@@ -123,47 +132,22 @@ static bool ibd_port_note_link(struct ibd_port *port)
 	return true;
 }
 
-static void ibd_port_recheck(struct ibd_port *port)
+static void ibd_port_recheck(struct work_struct *work)
 {
-	bool changed, link_changed;
+	struct ibd_port *port = container_of(work, struct ibd_port, recheck.work);
+	unsigned int noio = memalloc_noio_save();
 
-	if (READ_ONCE(port->fatal))
+	if (READ_ONCE(port->fatal)) {
 		ibd_port_shut_down(port);
-	if (port->gone)
-		return;
+	} else {
+		bool link_changed = ibd_port_note_link(port);
 
-	link_changed = ibd_port_note_link(port);
-	changed = ibd_port_note_addresses(port) || link_changed;
-	if (atomic_xchg(&port->listeners_lag, 0) || changed)
-		ibd_port_tell_ias(port, link_changed);
-	if (changed)
-		dat_registry_provider_changed(&port->provider);
-}
-
-static void ibd_recheck_work(struct work_struct *work)
-{
-	struct ibd_port *port;
-
-	guard(mutex)(&ibd_ports_mutex);
-	list_for_each_entry(port, &ibd_ports, link)
-		ibd_port_recheck(port);
-}
-
-static DECLARE_DELAYED_WORK(ibd_recheck, ibd_recheck_work);
-
-/* Any context. */
-void ibd_ports_recheck(unsigned long delay)
-{
-	if (delay)
-		queue_delayed_work(ibd_wq, &ibd_recheck, delay);
-	else
-		mod_delayed_work(ibd_wq, &ibd_recheck, 0);
-}
-
-void ibd_port_retry_listeners(struct ibd_port *port)
-{
-	atomic_set(&port->listeners_lag, 1);
-	ibd_ports_recheck(HZ);
+		if (ibd_port_note_addresses(port) || link_changed) {
+			ibd_port_tell_ias(port, link_changed);
+			dat_registry_provider_changed(&port->provider);
+		}
+	}
+	memalloc_noio_restore(noio);
 }
 
 static void ibd_port_event(struct ib_event_handler *handler, struct ib_event *event)
@@ -186,7 +170,26 @@ static void ibd_port_event(struct ib_event_handler *handler, struct ib_event *ev
 	ibd_addresses_changed();
 }
 
-static int ibd_port_add(struct ib_device *device, u32 num)
+/* Destroying the queues waits for all that the port's conns and registrars still hold. */
+static void ibd_port_destroy(struct ibd_port *port)
+{
+	/* The releases go first, since they wait for work on the others. */
+	struct workqueue_struct *queues[] = {
+		port->release_wq, port->registrar_wq, port->connect_wq, port->conn_wq,
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(queues); i++)
+		if (queues[i])
+			destroy_workqueue(queues[i]);
+	ibd_port_put(port);
+}
+
+static struct workqueue_struct *ibd_port_alloc_wq(const char *job, unsigned int flags)
+{
+	return alloc_workqueue("ibd_%s", WQ_UNBOUND | flags, IBD_BLOCKING_WORKERS, job);
+}
+
+static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 {
 	struct ib_port_attr attr;
 	struct ibd_port *port;
@@ -194,77 +197,112 @@ static int ibd_port_add(struct ib_device *device, u32 num)
 
 	err = ib_query_port(device, num, &attr);
 	if (err)
-		return err;
+		return ERR_PTR(err);
 	port = kzalloc(sizeof(*port), GFP_KERNEL);
 	if (!port)
-		return -ENOMEM;
-	port->provider.ops = &ibd_ops;
+		return ERR_PTR(-ENOMEM);
+	port->provider.ops = ibd_methods;
 	port->device = device;
 	port->num = num;
 	kref_init(&port->kref);
+	mutex_init(&port->name_mutex);
 	mutex_init(&port->mutex);
 	INIT_LIST_HEAD(&port->ias);
+	init_waitqueue_head(&port->wait);
+	INIT_DELAYED_WORK(&port->recheck, ibd_port_recheck);
+	INIT_IB_EVENT_HANDLER(&port->events, device, ibd_port_event);
 	ibd_limits_init(port, &attr);
 	port->link_up = ibd_link_is_up(port, &attr);
-	INIT_IB_EVENT_HANDLER(&port->events, device, ibd_port_event);
-	ib_register_event_handler(&port->events);
 
-	/* The recheck that this starts finds any change since the query. */
-	guard(mutex)(&ibd_ports_mutex);
-	list_add_tail(&port->link, &ibd_ports);
+	port->conn_wq = ibd_port_alloc_wq("conn", WQ_MEM_RECLAIM);
+	port->connect_wq = ibd_port_alloc_wq("connect", WQ_MEM_RECLAIM);
+	port->registrar_wq = ibd_port_alloc_wq("registrar", WQ_MEM_RECLAIM);
+	/* A release waits for queues of the kernel that have no rescuer, so it can have none. */
+	port->release_wq = ibd_port_alloc_wq("release", 0);
+	if (port->conn_wq && port->connect_wq && port->registrar_wq && port->release_wq)
+		return port;
+	ibd_port_destroy(port);
+	return ERR_PTR(-ENOMEM);
+}
+
+static void ibd_port_start(struct ibd_port *port)
+{
 	ibd_addresses_changed();
 	ibd_port_note_addresses(port);
+	ib_register_event_handler(&port->events);
+
+	guard(mutex)(&port->name_mutex);
+	ibd_ports_add(port);
 	ibd_port_publish(port);
-	return 0;
+	/* This finds whatever has changed since the port was queried. */
+	mod_delayed_work(ibd_wq, &port->recheck, 0);
+}
+
+static void ibd_port_stop(struct ibd_port *port)
+{
+	ib_unregister_event_handler(&port->events);
+	ibd_ports_remove(port);
+	cancel_delayed_work_sync(&port->recheck);
+	ibd_port_shut_down(port);
+}
+
+static void ibd_device_destroy(struct ibd_device *ours)
+{
+	while (ours->num_ports--)
+		ibd_port_destroy(ours->ports[ours->num_ports]);
+	kfree(ours);
 }
 
 static void ibd_device_remove(struct ib_device *device, void *data)
 {
-	struct ibd_port *port, *next;
+	struct ibd_device *ours = data;
 
-	guard(mutex)(&ibd_ports_mutex);
-	list_for_each_entry_safe(port, next, &ibd_ports, link) {
-		if (port->device != device)
-			continue;
-		ib_unregister_event_handler(&port->events);
-		ibd_port_shut_down(port);
-		list_del(&port->link);
-		ibd_port_put(port);
-	}
+	for (int i = 0; i < ours->num_ports; i++)
+		ibd_port_stop(ours->ports[i]);
+	ibd_device_destroy(ours);
 	ibd_addresses_changed();
 }
 
 static int ibd_device_add(struct ib_device *device)
 {
+	struct ibd_device *ours;
 	unsigned int num;
-	int err;
 
 	if (!rdma_dev_access_netns(device, &init_net))
 		return -EOPNOTSUPP;
 	if (!(device->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS)) {
-		pr_info("skipping %s, which has no fast registration\n",
-			dev_name(&device->dev));
+		pr_info("skipping %s, which has no fast registration\n", dev_name(&device->dev));
 		return -EOPNOTSUPP;
 	}
+	ours = kzalloc(struct_size(ours, ports, device->phys_port_cnt + 1), GFP_KERNEL);
+	if (!ours)
+		return -ENOMEM;
 
 	rdma_for_each_port(device, num) {
-		err = ibd_port_add(device, num);
-		if (err) {
-			pr_warn("skipping %s: error %d\n", dev_name(&device->dev), err);
-			ibd_device_remove(device, NULL);
-			return err;
+		struct ibd_port *port = ibd_port_create(device, num);
+
+		if (IS_ERR(port)) {
+			pr_warn("skipping %s: error %ld\n", dev_name(&device->dev), PTR_ERR(port));
+			ibd_device_destroy(ours);
+			return PTR_ERR(port);
 		}
+		ours->ports[ours->num_ports++] = port;
 	}
+	ib_set_client_data(device, &ibd_client, ours);
+	for (int i = 0; i < ours->num_ports; i++)
+		ibd_port_start(ours->ports[i]);
 	return 0;
 }
 
 static void ibd_device_rename(struct ib_device *device, void *data)
 {
-	struct ibd_port *port;
+	struct ibd_device *ours = data;
 
-	guard(mutex)(&ibd_ports_mutex);
-	list_for_each_entry(port, &ibd_ports, link) {
-		if (port->device != device || port->gone)
+	for (int i = 0; i < ours->num_ports; i++) {
+		struct ibd_port *port = ours->ports[i];
+
+		guard(mutex)(&port->name_mutex);
+		if (port->gone)
 			continue;
 		ibd_port_withdraw(port);
 		ibd_port_publish(port);
@@ -277,23 +315,6 @@ static struct ib_client ibd_client = {
 	.remove	= ibd_device_remove,
 	.rename	= ibd_device_rename,
 };
-
-/* Returns false unless that port has an IA. */
-bool ibd_port_name(struct ib_device *device, u32 num, char *name,
-		   enum dat_transport *transport)
-{
-	struct ibd_port *port;
-
-	guard(mutex)(&ibd_ports_mutex);
-	list_for_each_entry(port, &ibd_ports, link) {
-		if (port->device != device || port->num != num || port->gone)
-			continue;
-		strscpy(name, port->provider.info.ia_name, DAT_NAME_MAX_LENGTH);
-		*transport = port->limits.transport;
-		return true;
-	}
-	return false;
-}
 
 u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
 		  struct sockaddr_storage *addresses, int max)
@@ -316,26 +337,21 @@ u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
 	return DAT_SUCCESS;
 }
 
-static void ibd_ports_stop_watching(void)
-{
-	ibd_addresses_exit();
-	cancel_delayed_work_sync(&ibd_recheck);
-}
-
-int ibd_ports_init(void)
+int ibd_ports_init(const struct dat_ops *ops)
 {
 	int err = ibd_addresses_init();
 
 	if (err)
 		return err;
+	ibd_methods = ops;
 	err = ib_register_client(&ibd_client);
 	if (err)
-		ibd_ports_stop_watching();
+		ibd_addresses_exit();
 	return err;
 }
 
 void ibd_ports_exit(void)
 {
 	ib_unregister_client(&ibd_client);
-	ibd_ports_stop_watching();
+	ibd_addresses_exit();
 }

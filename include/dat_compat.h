@@ -52,6 +52,15 @@ static inline void compat_mutex_leave(struct mutex **mutex)
 } while (0)
 #endif
 
+/*
+ * These guard per-CPU data of code that runs with softirqs off. Before they existed,
+ * that alone kept others out, even with PREEMPT_RT.
+ */
+#ifndef HAVE_LOCAL_LOCK_NESTED_BH
+#define local_lock_nested_bh(lock)	((void)(lock))
+#define local_unlock_nested_bh(lock)	((void)(lock))
+#endif
+
 #ifndef HAVE_WQ_PERCPU
 #define WQ_PERCPU		0
 #endif

@@ -5,10 +5,12 @@
  * answers are kept until a notifier says that they may be stale.
  */
 #include <linux/inetdevice.h>
+#include <linux/sched/mm.h>
 #include <net/addrconf.h>
 #include <net/route.h>
+#include <rdma/rdma_cm.h>
 
-#include "ibd.h"
+#include "core/ports.h"
 
 /* Nothing announces the end of duplicate address detection. */
 #define IBD_TENTATIVE_RECHECK	(HZ / 4)
@@ -201,11 +203,15 @@ static int ibd_table_update(void)
 int ibd_port_addresses(struct ibd_port *port, union ibd_addr **list)
 {
 	int i, count = 0;
+	unsigned int noio;
 
 	guard(mutex)(&ibd_address_mutex);
+	/* Every reconnect needs this mutex, so reclaim must not wait for I/O under it. */
+	noio = memalloc_noio_save();
 	*list = NULL;
 	if (!ibd_table_update())
 		*list = kvmalloc_array(ibd_table.count + 1, sizeof(**list), GFP_KERNEL);
+	memalloc_noio_restore(noio);
 	if (!*list)
 		return -ENOMEM;
 
@@ -218,7 +224,7 @@ int ibd_port_addresses(struct ibd_port *port, union ibd_addr **list)
 	return count;
 }
 
-/* Also says why a port cannot be used. */
+/* Gives the address that an open reports, or the reason why the port cannot be used. */
 u32 ibd_port_first_address(struct ibd_port *port, union ibd_addr *first)
 {
 	union ibd_addr *list;
@@ -322,7 +328,7 @@ u32 ibd_pick_source(struct ibd_port *port, const struct sockaddr *wanted,
 	return DAT_SUCCESS;
 }
 
-/* Any context. */
+/* Marks the table as stale, and has the ports look at it again. Any context. */
 void ibd_addresses_changed(void)
 {
 	atomic_set(&ibd_table_stale, 1);
@@ -355,7 +361,7 @@ int ibd_addresses_init(void)
 	       register_netdevice_notifier_net(&init_net, &ibd_link_notifier);
 }
 
-/* After the last port has gone. */
+/* The last port has gone by now. */
 void ibd_addresses_exit(void)
 {
 	unregister_netdevice_notifier_net(&init_net, &ibd_link_notifier);

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What an adapter can do, and how dat_ia_query() reports it. */
+/*
+ * What an adapter can do, and how dat_ia_query() reports it. Each limit that is reported
+ * must work at its value, so it is the least of all that the adapter and we allow.
+ */
 #include <linux/sizes.h>
 #include <kdapl_version.h>
 
-#include "ibd.h"
+#include "core/attr.h"
 
 /* rdma_cm has a byte for a read depth, and gives 255 a meaning of its own. */
 #define IBD_MAX_READS		254
@@ -43,8 +46,6 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	limits->message = min_t(u64, (u64)limits->iov * limits->pages * PAGE_SIZE,
 				min_t(u32, attr->max_msg_sz, SZ_1G));
 	limits->vectors = max(port->device->num_comp_vectors, 1);
-	limits->siw = port->device->ops.driver_id == RDMA_DRIVER_SIW;
-	limits->rxe = port->device->ops.driver_id == RDMA_DRIVER_RXE;
 	limits->virt_dma = ib_uses_virt_dma(port->device);
 
 	limits->extensions = IBD_EXTENSIONS;
@@ -55,7 +56,7 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	}
 }
 
-/* Copied at the open, since a query must outlive the device. */
+/* The attributes are copied at the open, since a query may come after the device has gone. */
 void ibd_attr_init(struct ibd_ia *ia)
 {
 	const struct ib_device_attr *hw = &ia->device->attrs;
@@ -146,7 +147,6 @@ static void ibd_describe_provider(const struct ibd_ia *ia,
 					      DAT_COMPLETION_BARRIER_FENCE_FLAG |
 					      DAT_COMPLETION_MORE_FLAG,
 		.is_thread_safe = true,
-		.max_private_data_size = IBD_MAX_PRIVATE,
 		.ep_creator = DAT_PSP_CREATES_EP_IFASKED,
 		.upcall_policy = DAT_UPCALL_MANY,
 		.optimal_buffer_alignment = L1_CACHE_BYTES,
@@ -158,6 +158,7 @@ static void ibd_describe_provider(const struct ibd_ia *ia,
 	*attr = common;
 	memset(attr->evd_stream_merging_supported, true,
 	       sizeof(attr->evd_stream_merging_supported));
+	attr->max_private_data_size = ia->max_private_data;
 	attr->srq_supported = ia->limits.srq_depth;
 	attr->lmr_sync_req = !ia->limits.virt_dma;
 }

@@ -6,10 +6,11 @@
  * adapter's removal can take away first. So each type has a shut_down function,
  * which may run twice, and a destroy function. Both run under ia->mutex.
  */
-#include "ibd.h"
+#include "core/adapter.h"
+#include "core/attr.h"
 
-u32 ibd_object_add(struct ibd_ia *ia, struct ibd_object *obj,
-		   enum dat_handle_type type)
+/* Gives @obj its handle and one reference, if the IA's limit for its type allows. */
+u32 ibd_object_add(struct ibd_ia *ia, struct ibd_object *obj, enum dat_handle_type type)
 {
 	static const u8 resources[IBD_NUM_TYPES] = {
 		[DAT_HANDLE_TYPE_CR]	= DAT_RESOURCE_DEVICE,
@@ -50,9 +51,11 @@ void ibd_object_remove(struct ibd_object *obj)
 	ibd_put(obj);
 }
 
-/* Finds a live object of this IA. It stays so until ia->mutex is released. */
-void *ibd_object_find(struct ibd_ia *ia, const void *handle,
-		      enum dat_handle_type type)
+/*
+ * Finds a live object of this IA, which stays so until ia->mutex is released. One whose
+ * free is waiting still has its handle, but is dead.
+ */
+void *ibd_object_find(struct ibd_ia *ia, const void *handle, enum dat_handle_type type)
 {
 	struct dat_object *obj;
 
@@ -60,26 +63,32 @@ void *ibd_object_find(struct ibd_ia *ia, const void *handle,
 
 	rcu_read_lock();
 	obj = dat_object_find(handle, type);
-	if (obj && obj->parent != &ia->obj.dat)
+	if (obj && (obj->parent != &ia->obj.dat || container_of(obj, struct ibd_object, dat)->dead))
 		obj = NULL;
 	rcu_read_unlock();
 	return obj;
 }
 
 /*
- * Before a free, under ia->mutex. Returns @in_use if @obj has @users.
+ * No call waits for an adapter's work or for a peer with ia->mutex held, since that
+ * would hold up every other call. It brackets the wait with these two instead.
  *
- * iw_cm keeps the QP of an unanswered connect until the driver gives up, which
- * may be after its EP has been freed. This waits for those, with the mutex dropped.
+ * Meanwhile other calls may do anything to objects that it does not count as a user of.
+ * But a close or a removal takes nothing away until the call has the mutex again and has
+ * ended, so the wait must end soon after ia->gone is set.
  */
-u32 ibd_object_check_unused(struct ibd_object *obj, const int *users, atomic_t *qps, u32 in_use)
+void ibd_wait_begin(struct ibd_ia *ia)
 {
-	struct ibd_ia *ia = ibd_ia(obj);
+	lockdep_assert_held(&ia->mutex);
 
-	while (!*users && atomic_read(qps)) {
-		mutex_unlock(&ia->mutex);
-		wait_event(ia->wait, !atomic_read(qps) || READ_ONCE(*users));
-		mutex_lock(&ia->mutex);
-	}
-	return ibd_check_alive(obj) ?: *users ? in_use : DAT_SUCCESS;
+	WRITE_ONCE(ia->waiting_calls, ia->waiting_calls + 1);
+	mutex_unlock(&ia->mutex);
+}
+
+void ibd_wait_end(struct ibd_ia *ia)
+{
+	mutex_lock(&ia->mutex);
+	WRITE_ONCE(ia->waiting_calls, ia->waiting_calls - 1);
+	if (READ_ONCE(ia->gone))
+		wake_up_all(&ia->wait);
 }

@@ -3,7 +3,10 @@
  * Preallocated nodes, for queues that a softirq adds to and that can be resized
  * while their nodes are in use. A pool grows by chunks, and never shrinks.
  */
-#include "ibd.h"
+#include <linux/mm.h>
+#include <linux/slab.h>
+
+#include "core/pool.h"
 
 struct ibd_chunk {
 	struct list_head link;

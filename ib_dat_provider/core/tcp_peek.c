@@ -1,69 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A look at the TCP connection under a siw QP.
- *
- * An empty RDMA read is the only request that a peer answers without a key or a
- * buffer. But if siw is sending when one arrives, it answers with the length of
- * its previous request, and the connection breaks. So on siw a ping is an empty
- * write, and TCP's acknowledgement is the answer.
- * Nothing in the socket is changed.
+ * A look at the TCP socket under a software iWARP QP, for the quirks that need to know
+ * what verbs does not tell: whether the peer has acknowledged, sent or closed. The socket
+ * is found by its addresses, and nothing in it is changed.
  */
 #include <net/inet6_hashtables.h>
 #include <net/tcp.h>
+#include <dat_compat.h>
 
-#include "conn.h"
+#include "core/tcp_peek.h"
 
-static struct sock *ibd_stream_find(const struct rdma_addr *addr)
+static struct sock *ibd_tcp_find(const union ibd_addr *local, const union ibd_addr *remote,
+				 int ifindex)
 {
-	const union ibd_addr *remote = (const void *)&addr->dst_addr;
-	const union ibd_addr *local = (const void *)&addr->src_addr;
-	int link = addr->dev_addr.bound_dev_if;
-
 	if (local->sa.sa_family == AF_INET)
 		return compat_tcp_lookup(inet_lookup_established, &init_net,
 					 remote->in.sin_addr.s_addr, remote->in.sin_port,
-					 local->in.sin_addr.s_addr, local->in.sin_port, link);
+					 local->in.sin_addr.s_addr, local->in.sin_port, ifindex);
 #if IS_ENABLED(CONFIG_IPV6)
 	return compat_tcp_lookup(__inet6_lookup_established, &init_net,
 				 &remote->in6.sin6_addr, remote->in6.sin6_port,
-				 &local->in6.sin6_addr, ibd_addr_port(local), link, 0);
+				 &local->in6.sin6_addr, ibd_addr_port(local), ifindex, 0);
 #else
 	return NULL;
 #endif
 }
 
-/* Once the conn is established. There is no socket if it has ended already. */
-void ibd_stream_open(struct ibd_conn *conn)
+/* For a connection that has just been established. If it has ended already, none is found. */
+void ibd_tcp_peek_open(struct ibd_tcp_peek *peek, const union ibd_addr *local,
+		       const union ibd_addr *remote, int ifindex)
 {
 	struct sock *sk;
 
-	if (!conn->ia->limits.siw)
-		return;
 	rcu_read_lock();
-	sk = ibd_stream_find(&conn->id->route.addr);
+	sk = ibd_tcp_find(local, remote, ifindex);
 	rcu_read_unlock();
 
 	if (sk && sk_fullsock(sk)) {
-		WRITE_ONCE(conn->stream, sk);
-		conn->stream_start = READ_ONCE(tcp_sk(sk)->rcv_nxt);
+		peek->first_byte = READ_ONCE(tcp_sk(sk)->rcv_nxt);
+		WRITE_ONCE(peek->sock, sk);
 	} else if (sk) {
 		sock_gen_put(sk);
 	}
 }
 
-void ibd_stream_close(struct ibd_conn *conn)
+void ibd_tcp_peek_close(struct ibd_tcp_peek *peek)
 {
-	if (conn->stream)
-		sock_put(conn->stream);
+	if (peek->sock)
+		sock_put(peek->sock);
 }
 
-/*
- * siw accepts before it starts to watch the socket, and does not see what came in
- * between until more comes. Our own active side nudges it, but no other does.
- */
-void ibd_stream_wake(struct ibd_conn *conn)
+/* Tells the driver again of data that lies unread. This sleeps. */
+void ibd_tcp_peek_wake_reader(const struct ibd_tcp_peek *peek)
 {
-	struct sock *sk = READ_ONCE(conn->stream);
+	struct sock *sk = READ_ONCE(peek->sock);
 
 	if (!sk || skb_queue_empty_lockless(&sk->sk_receive_queue))
 		return;
@@ -72,37 +62,31 @@ void ibd_stream_wake(struct ibd_conn *conn)
 	release_sock(sk);
 }
 
-/*
- * Any context. If the peer's orderly close arrives while siw is sending, even just after
- * the last byte, siw fails that request and calls the QP fatal instead of flushing it.
- */
-bool ibd_stream_peer_has_closed(const struct ibd_conn *conn)
+/* Has the peer's FIN come? Any context. */
+bool ibd_tcp_peek_peer_has_closed(const struct ibd_tcp_peek *peek)
 {
-	struct sock *sk = READ_ONCE(conn->stream);
+	struct sock *sk = READ_ONCE(peek->sock);
 
 	return sk && sock_flag(sk, SOCK_DONE);
 }
 
-bool ibd_stream_awaits_ack(const struct ibd_conn *conn)
+/* There must be a socket. */
+bool ibd_tcp_peek_peer_has_sent(const struct ibd_tcp_peek *peek)
 {
-	const struct tcp_sock *tp = conn->stream ? tcp_sk(conn->stream) : NULL;
+	return READ_ONCE(tcp_sk(peek->sock)->rcv_nxt) != peek->first_byte;
+}
+
+bool ibd_tcp_peek_awaits_ack(const struct ibd_tcp_peek *peek)
+{
+	const struct tcp_sock *tp = peek->sock ? tcp_sk(peek->sock) : NULL;
 
 	return tp && READ_ONCE(tp->snd_una) != READ_ONCE(tp->write_seq);
 }
 
-/* Changes with each acknowledgement and each byte from the peer. */
-u32 ibd_stream_progress(const struct ibd_conn *conn)
+/* A number that changes with each acknowledgement and each byte from the peer. */
+u32 ibd_tcp_peek_progress(const struct ibd_tcp_peek *peek)
 {
-	const struct tcp_sock *tp = tcp_sk(conn->stream);
+	const struct tcp_sock *tp = tcp_sk(peek->sock);
 
 	return READ_ONCE(tp->snd_una) + READ_ONCE(tp->rcv_nxt);
-}
-
-/*
- * A passive siw that has never spoken may have acknowledged data that it has yet
- * to read, and would lose that in a close. Only a read tells, and is safe then.
- */
-bool ibd_stream_may_be_unread(const struct ibd_conn *conn)
-{
-	return !conn->passive && READ_ONCE(tcp_sk(conn->stream)->rcv_nxt) == conn->stream_start;
 }

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The calls that start a connection from the active side, and that end one. */
-#include "conn.h"
+#include "ep/connect.h"
+#include "ep/state.h"
 
-/* The DiffServ classes EF, AF21, AF11 and CS1. The most urgent wish wins. */
+/* These are the DiffServ classes EF, AF21, AF11 and CS1. The most urgent wish wins. */
 static u8 ibd_qos_to_tos(enum dat_qos qos)
 {
 	if (qos & DAT_QOS_PREMIUM)
@@ -24,7 +25,7 @@ u32 ibd_ep_check_ready(struct ibd_ep *ep)
 
 static u32 ibd_connect_check(struct ibd_ep *ep, const struct dat_connect *connect)
 {
-	if (connect->private_size > IBD_MAX_PRIVATE)
+	if (connect->private_size > ep->queues.ia->cm->max_private_data)
 		return DAT_BAD_ARG(5);
 	if (connect->qos & ~IBD_QOS_ALL || connect->flags)
 		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
@@ -33,66 +34,53 @@ static u32 ibd_connect_check(struct ibd_ep *ep, const struct dat_connect *connec
 	return ibd_ep_check_ready(ep);
 }
 
-static u32 ibd_connect_prepare(struct ibd_conn *conn, struct ibd_ep *ep,
-			       const struct dat_connect *connect)
+static u32 ibd_connect_params(struct ibd_conn_params *params, struct ibd_ep *ep,
+			      const struct dat_connect *connect)
 {
-	struct ibd_hello *hello = &conn->hello;
+	struct ibd_ia *ia = ep->queues.ia;
+
+	params->remote_qual = connect->conn_qual;
+	params->reads_in = ibd_read_depth(ep->attr.max_rdma_read_in, ia->limits.reads_in);
+	params->reads_out = ibd_read_depth(ep->attr.max_rdma_read_out, ia->limits.reads_out);
+	params->tos = ibd_qos_to_tos(connect->qos);
+	params->size = connect->private_size;
+	if (params->size)
+		memcpy(params->data, connect->private_data, params->size);
+	ibd_addr_copy(&params->remote, connect->remote);
+	return ibd_pick_source(ia->port, connect->local, &params->remote, &params->local);
+}
+
+/* All that can be refused comes first. Once the EP's state has changed, a failure is an event. */
+static u32 ibd_connect(struct ibd_ep *ep, const struct dat_connect *connect)
+{
+	struct ibd_ia *ia = ep->queues.ia;
+	struct ibd_conn *conn;
 	u32 ret;
 
-	ibd_addr_copy(&hello->remote, connect->remote);
-	ret = ibd_pick_source(conn->ia->port, connect->local, &hello->remote, &hello->local);
+	lockdep_assert_held(&ia->mutex);
+
+	ret = ibd_connect_check(ep, connect);
 	if (ret)
 		return ret;
-	hello->remote_port = ibd_qual_to_port(connect->conn_qual);
-	hello->reads_in = ibd_read_depth(ep->attr.max_rdma_read_in, conn->ia->limits.reads_in);
-	hello->reads_out = ibd_read_depth(ep->attr.max_rdma_read_out, conn->ia->limits.reads_out);
-	hello->size = connect->private_size;
-	if (hello->size)
-		memcpy(hello->data, connect->private_data, hello->size);
-	conn->tos = ibd_qos_to_tos(connect->qos);
+	conn = ia->cm->create(ia);
+	if (!conn)
+		return DAT_OUT_OF(MEMORY);
 	if (connect->timeout != DAT_TIMEOUT_INFINITE)
 		conn->deadline = ibd_in_usecs(connect->timeout);
 
-	conn->id = ibd_cm_create_id(conn);
-	return conn->id ? ibd_qp_create(conn, ep) : DAT_OUT_OF(MEMORY);
-}
-
-/* Under ia->mutex. Once the EP's state has changed, a failure is an event. */
-static u32 ibd_connect(struct ibd_ep *ep, const struct dat_connect *connect)
-{
-	u32 ret = ibd_connect_check(ep, connect);
-	struct rdma_cm_id *id;
-	struct ibd_conn *conn;
-
+	ret = ibd_connect_params(&conn->params, ep, connect) ?:
+	      ibd_qp_create(&conn->qp, &ep->queues, ep->pz, ep->srq, ep->attr.max_rdma_read_out);
 	if (ret)
-		return ret;
-	conn = ibd_conn_alloc(ibd_ia(&ep->obj));
-	if (!conn)
-		return DAT_OUT_OF(MEMORY);
-	ret = ibd_connect_prepare(conn, ep, connect);
-	if (ret) {
-		ibd_conn_reap(conn);
-		return ret;
-	}
-
-	/* rdma_destroy_id() takes this lock, so the conn outlasts its mutex. */
-	id = conn->id;
-	rdma_lock_handler(id);
-	mutex_lock(&conn->mutex);
-	spin_lock_bh(&ep->lock);
-	ibd_conn_attach(conn, ep, DAT_EP_STATE_ACTIVE_CONNECTION_PENDING, 0,
-			connect->conn_qual);
-	spin_unlock_bh(&ep->lock);
-	ibd_cm_resolve(conn);
-	mutex_unlock(&conn->mutex);
-	rdma_unlock_handler(id);
-	return DAT_SUCCESS;
+		ibd_conn_release(conn);
+	else
+		conn->cm->connect(conn);
+	return ret;
 }
 
 u32 ibd_ep_connect(struct dat_object *obj, const struct dat_connect *connect)
 {
 	struct ibd_ep *ep = ibd_of(ep, obj);
-	struct ibd_ia *ia = ibd_ia(&ep->obj);
+	struct ibd_ia *ia = ep->queues.ia;
 
 	guard(mutex)(&ia->mutex);
 	return ibd_check_usable(ia, &ep->obj) ?: ibd_connect(ep, connect);
@@ -102,7 +90,7 @@ u32 ibd_ep_dup_connect(struct dat_object *obj, struct dat_ep *dup_ep,
 		       const struct dat_connect *connect)
 {
 	struct ibd_ep *dup, *ep = ibd_of(ep, obj);
-	struct ibd_ia *ia = ibd_ia(&ep->obj);
+	struct ibd_ia *ia = ep->queues.ia;
 	struct dat_connect same = *connect;
 	u32 ret;
 
@@ -126,19 +114,21 @@ u32 ibd_ep_disconnect(struct dat_object *obj, enum dat_close_flags flags)
 {
 	struct ibd_ep *ep = ibd_of(ep, obj);
 	bool abrupt = flags == DAT_CLOSE_ABRUPT_FLAG;
+	struct ibd_conn *conn;
 	u32 ret = DAT_SUCCESS;
 
-	guard(mutex)(&ibd_ia(&ep->obj)->mutex);
-	spin_lock_bh(&ep->lock);
-	if (ep->obj.dead || (!ep->conn && ep->state != DAT_EP_STATE_DISCONNECTED))
+	guard(mutex)(&ep->queues.ia->mutex);
+	ibd_ep_lock(ep);
+	conn = ibd_ep_conn(ep);
+	if (ep->obj.dead || (!conn && ep->state != DAT_EP_STATE_DISCONNECTED))
 		ret = ibd_ep_state_error(ep);
-	else if (ep->conn && ep->conn->phase != IBD_ESTABLISHED)
+	else if (conn && conn->state != IBD_CONN_ESTABLISHED)
 		abrupt = true;
-	else if (!abrupt && ep->state == DAT_EP_STATE_CONNECTED && !ep->conn->reason)
-		ibd_conn_close(ep->conn);
-	spin_unlock_bh(&ep->lock);
+	else if (!abrupt && ep->state == DAT_EP_STATE_CONNECTED && !conn->reason)
+		ibd_conn_close(conn);
+	ibd_ep_unlock(ep);
 
 	if (!ret && abrupt)
-		ibd_ep_abort(ep, IBD_END_LOCAL);
+		ibd_ep_abort(ep);
 	return ret;
 }

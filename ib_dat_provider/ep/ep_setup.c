@@ -3,8 +3,10 @@
  * Creating and modifying EPs. Both check a whole configuration, allocate for
  * it, and only then apply it, so that a failure changes nothing.
  */
-#include "conn.h"
+#include "ep/ep_setup.h"
+#include "ep/state.h"
 
+#define IBD_DEFAULT_READS	4
 #define IBD_BAD_ATTR	DAT_BAD_ARG(6)
 
 #define IBD_REQUEST_FLAGS	(DAT_COMPLETION_SUPPRESS_FLAG |		\
@@ -115,11 +117,6 @@ static u32 ibd_config_set_links(struct ibd_ia *ia, struct ibd_ep_config *config,
 	return config->srq && config->srq->pz != config->pz ? DAT_BAD_ARG(2) : DAT_SUCCESS;
 }
 
-static bool ibd_waits_for_solicited(const struct dat_ep_attr *attr)
-{
-	return attr->recv_completion_flags == DAT_COMPLETION_SOLICITED_WAIT_FLAG;
-}
-
 /* A CQ is armed for solicited completions or for all, never for a mix. */
 static bool ibd_config_mixes_streams(struct ibd_ia *ia, const struct ibd_ep_config *config)
 {
@@ -152,10 +149,11 @@ static u32 ibd_config_prepare(struct ibd_ia *ia, struct ibd_ep *ep,
 		return ret;
 	if (ibd_config_mixes_streams(ia, config))
 		return IBD_BAD_ATTR;
-	if (!ibd_ring_alloc(&config->send, &ep->send, attr->max_request_dtos,
+	if (!ibd_ring_alloc(&config->send, &ep->queues.send, attr->max_request_dtos,
 			    max3(attr->max_request_iov, attr->max_rdma_read_iov,
 				 attr->max_rdma_write_iov)) ||
-	    !ibd_ring_alloc(&config->recv, &ep->recv, attr->max_recv_dtos, attr->max_recv_iov))
+	    !ibd_ring_alloc(&config->recv, &ep->queues.recv, attr->max_recv_dtos,
+			    attr->max_recv_iov))
 		return DAT_OUT_OF(MEMORY);
 	return DAT_SUCCESS;
 }
@@ -175,21 +173,22 @@ static void ibd_ep_set_single_max(struct ibd_ep *ep, const struct dat_ep_attr *a
 static void ibd_config_apply(struct ibd_ia *ia, struct ibd_ep *ep,
 			     struct ibd_ep_config *config)
 {
+	struct ibd_queue *send = &ep->queues.send, *recv = &ep->queues.recv;
 	const struct dat_ep_attr *attr = &config->attr;
 
-	lockdep_assert_held(&ep->lock);
+	ibd_ep_assert_locked(ep);
 
 	if (attr->srq_soft_hw != ep->attr.srq_soft_hw)
-		ep->soft_mark = attr->srq_soft_hw ?: DAT_WATERMARK_INFINITE;
-	ibd_queue_move(&ep->send, &config->send, attr->max_request_dtos,
-		       config->request_evd, false);
-	ibd_queue_move(&ep->recv, &config->recv, attr->max_recv_dtos,
-		       config->recv_evd, config->pz != ep->pz);
-	ep->send.post_flags = DAT_COMPLETION_MORE_FLAG | DAT_COMPLETION_SUPPRESS_FLAG |
-			      DAT_COMPLETION_BARRIER_FENCE_FLAG |
-			      (attr->request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG);
-	ep->recv.post_flags = DAT_COMPLETION_MORE_FLAG |
-			      (attr->recv_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG);
+		ep->queues.soft_watermark = attr->srq_soft_hw ?: DAT_WATERMARK_INFINITE;
+	ibd_queue_move(send, &config->send, attr->max_request_dtos, config->request_evd, false);
+	/* A receive was checked against the PZ that the EP had at its post. */
+	ibd_queue_move(recv, &config->recv, attr->max_recv_dtos, config->recv_evd,
+		       config->pz != ep->pz);
+	send->post_flags = DAT_COMPLETION_MORE_FLAG | DAT_COMPLETION_SUPPRESS_FLAG |
+			   DAT_COMPLETION_BARRIER_FENCE_FLAG |
+			   (attr->request_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG);
+	recv->post_flags = DAT_COMPLETION_MORE_FLAG |
+			   (attr->recv_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG);
 	ep->pz = config->pz;
 	ep->srq = config->srq;
 	ep->connect_evd = config->connect_evd;
@@ -197,34 +196,12 @@ static void ibd_config_apply(struct ibd_ia *ia, struct ibd_ep *ep,
 	ibd_ep_set_single_max(ep, attr);
 }
 
-/* Under ia->mutex. @change is 1 or -1. */
-void ibd_ep_count_uses(struct ibd_ep *ep, int change)
-{
-	if (ep->pz)
-		ep->pz->users += change;
-	if (ep->srq)
-		ep->srq->users += change;
-	if (ep->connect_evd)
-		ibd_evd_use(ep->connect_evd, false, change);
-	ibd_evd_use(ep->send.evd, false, change);
-	ibd_evd_use(ep->recv.evd, ibd_waits_for_solicited(&ep->attr), change);
-}
-
 static void ibd_ep_init(struct ibd_ep *ep, struct ibd_ia *ia)
 {
-	spin_lock_init(&ep->lock);
-	ep->send.ep = ep;
-	ep->send.evd = ia->hidden;
-	ep->recv.ep = ep;
-	ep->recv.evd = ia->hidden;
+	ibd_queues_init(&ep->queues, ia, &ep->obj);
 	ep->local = ia->address;
-	ep->soft_mark = DAT_WATERMARK_INFINITE;
-	ep->hard_mark = DAT_WATERMARK_INFINITE;
-	INIT_LIST_HEAD(&ep->parked);
-	ibd_notice_init(&ep->established, IBD_NODE_RESERVED);
-	ibd_notice_init(&ep->ended, IBD_NODE_RESERVED);
-	ibd_alarm_init(&ep->soft_alarm, &ep->obj, DAT_ASYNC_WATERMARK_EVENT,
-		       DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	ibd_event_entry_init(&ep->established, IBD_NODE_RESERVED);
+	ibd_event_entry_init(&ep->ended, IBD_NODE_RESERVED);
 }
 
 u32 ibd_ep_make(struct ibd_ia *ia, const struct dat_ep_links *links,
@@ -245,9 +222,11 @@ u32 ibd_ep_make(struct ibd_ia *ia, const struct dat_ep_links *links,
 		kfree(ep);
 		return ret;
 	}
-	spin_lock_bh(&ep->lock);
+	ibd_ep_lock(ep);
+	ep->queues.send.ep_handle = ibd_handle(&ep->obj);
+	ep->queues.recv.ep_handle = ibd_handle(&ep->obj);
 	ibd_config_apply(ia, ep, &config);
-	spin_unlock_bh(&ep->lock);
+	ibd_ep_unlock(ep);
 	ibd_ep_count_uses(ep, 1);
 	*made = ep;
 	return DAT_SUCCESS;
@@ -325,21 +304,21 @@ static u32 ibd_ep_reconfigure(struct ibd_ia *ia, struct ibd_ep *ep,
 	const struct dat_ep_attr *attr = &config->attr;
 	u32 ret = DAT_SUCCESS;
 
-	spin_lock_bh(&ep->lock);
-	if (ep->recv.tail && attr->recv_completion_flags != ep->attr.recv_completion_flags)
+	ibd_ep_lock(ep);
+	if (ep->queues.recv.tail && attr->recv_completion_flags != ep->attr.recv_completion_flags)
 		ret = ibd_ep_state_error(ep);
-	else if (!ibd_queue_fits(&ep->recv, attr->max_recv_dtos, attr->max_recv_iov))
+	else if (!ibd_queue_fits(&ep->queues.recv, attr->max_recv_dtos, attr->max_recv_iov))
 		ret = IBD_BAD_ATTR;
 	else
 		ibd_config_apply(ia, ep, config);
-	spin_unlock_bh(&ep->lock);
+	ibd_ep_unlock(ep);
 	return ret;
 }
 
 u32 ibd_ep_modify(struct dat_object *obj, u64 mask, const struct dat_ep_param *param)
 {
 	struct ibd_ep *ep = ibd_of(ep, obj);
-	struct ibd_ia *ia = ibd_ia(&ep->obj);
+	struct ibd_ia *ia = ep->queues.ia;
 	struct ibd_ep_config config = {};
 	struct dat_ep_links links;
 	struct dat_ep_param all;

@@ -1,21 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The post on an EP's receive queue. */
+/*
+ * The post on an EP's receive queue. Before the EP has a QP that can take it, a receive
+ * waits in its slot. After the connection has ended, it is flushed at once.
+ */
 #include "ep/post.h"
+#include "ep/recv.h"
 
-/* For a receive, or an SRQ's buffer. */
-u32 ibd_slot_gather(struct ibd_slot *slot, const struct ibd_pz *pz, int count,
-		    const struct dat_lmr_triplet *iov)
+static noinline void ibd_recv_check_watermarks(struct ibd_ep *ep)
 {
-	return ibd_gather(slot, pz, count, iov, DAT_MEM_PRIV_LOCAL_WRITE_FLAG);
-}
-
-static noinline void ibd_recv_check_marks(struct ibd_ep *ep)
-{
-	struct ibd_queue *queue = &ep->recv;
+	struct ibd_queue *queue = &ep->queues.recv;
 
 	ibd_evd_lock(queue->evd);
 	ibd_cqs_catch_up(queue->evd);
-	ibd_ep_check_marks(ep, queue->tail - queue->done, ep->conn);
+	ibd_queues_check_watermarks(&ep->queues, queue->tail - queue->done, ep->queues.qp);
 	ibd_evd_unlock(queue->evd);
 }
 
@@ -27,36 +24,37 @@ static noinline u32 ibd_recv_refusal(struct ibd_ep *ep, u32 flags)
 		return DAT_BAD_STATE(SRQ_IN_USE);
 	if (!ep->pz)
 		return DAT_BAD_STATE(EP_NOTREADY);
-	return flags & ~ep->recv.post_flags ? DAT_BAD_ARG(5) : DAT_BAD_ARG(2);
+	return flags & ~ep->queues.recv.post_flags ? DAT_BAD_ARG(5) : DAT_BAD_ARG(2);
 }
 
 static __always_inline void ibd_receive_commit(struct ibd_ep *ep, struct ibd_slot *slot,
 					       union dat_context cookie, u32 flags)
 {
-	struct ibd_queue *queue = &ep->recv;
+	struct ibd_queue *queue = &ep->queues.recv;
 	u32 seq;
 
 	slot->cookie = cookie;
 	slot->status = IBD_PENDING;
 	seq = queue->tail++;
 
-	if (unlikely(!queue->qp)) {
+	if (unlikely(!queue->hw)) {
 		if (ep->state == DAT_EP_STATE_DISCONNECTED || ep->gone)
 			ibd_queue_flush(queue);
 	} else if (flags & DAT_COMPLETION_MORE_FLAG) {
-		ibd_conn_ring_later(ep->conn);
+		ibd_post_later(ibd_ep_conn(ep));
 	} else {
-		ibd_recv_run_newest(ep, slot, seq);
+		ibd_recv_run_newest(&ep->queues, slot, seq);
 	}
-	if (unlikely((READ_ONCE(ep->soft_mark) & ep->hard_mark) != DAT_WATERMARK_INFINITE))
-		ibd_recv_check_marks(ep);
+	if (unlikely((READ_ONCE(ep->queues.soft_watermark) & ep->queues.hard_watermark) !=
+		     DAT_WATERMARK_INFINITE))
+		ibd_recv_check_watermarks(ep);
 }
 
 static noinline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
 				      const struct dat_lmr_triplet *iov,
 				      union dat_context cookie, u32 flags)
 {
-	struct ibd_queue *queue = &ep->recv;
+	struct ibd_queue *queue = &ep->queues.recv;
 	struct ibd_slot *slot;
 	u32 ret;
 
@@ -64,13 +62,13 @@ static noinline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
 		     (u32)count > ep->attr.max_recv_iov))
 		return ibd_recv_refusal(ep, flags);
 	slot = ibd_slot(queue, queue->tail);
-	ret = ibd_queue_check_room(queue) ?: ibd_slot_gather(slot, ep->pz, count, iov);
+	ret = ibd_queue_check_room(queue) ?: ibd_slot_gather_recv(slot, ep->pz, count, iov);
 	if (unlikely(ret))
 		return ret;
 
 	slot->operation = DAT_DTO_RECEIVE;
-	slot->flags |= flags & DAT_COMPLETION_UNSIGNALLED_FLAG ? IBD_SLOT_QUIET : 0;
-	trace_dat_post(&ep->obj, slot, queue->tail);
+	slot->flags |= flags & DAT_COMPLETION_UNSIGNALLED_FLAG ? IBD_SLOT_NO_UPCALL : 0;
+	trace_dat_post(ibd_id(&ep->obj), slot, queue->tail);
 	ibd_receive_commit(ep, slot, cookie, flags);
 	return DAT_SUCCESS;
 }
@@ -83,13 +81,13 @@ static __always_inline bool ibd_try_receive(struct ibd_ep *ep, const struct dat_
 	struct ibd_lmr *lmr;
 
 	if (unlikely(ep->obj.dead || flags & ~DAT_COMPLETION_MORE_FLAG ||
-		     ibd_queue_is_full(&ep->recv)))
+		     ibd_queue_is_full(&ep->queues.recv)))
 		return false;
 	lmr = ibd_single_lmr(ep, DAT_DTO_RECEIVE, iov);
 	if (unlikely(!lmr))
 		return false;
 
-	slot = ibd_slot(&ep->recv, ep->recv.tail);
+	slot = ibd_slot(&ep->queues.recv, ep->queues.recv.tail);
 	ibd_single_fill(slot, lmr, iov, DAT_DTO_RECEIVE);
 	ibd_receive_commit(ep, slot, cookie, flags);
 	return true;
@@ -101,9 +99,9 @@ u32 ibd_post_recv(struct dat_object *obj, int count, const struct dat_lmr_triple
 	struct ibd_ep *ep = ibd_of(ep, obj);
 	u32 ret = DAT_SUCCESS;
 
-	spin_lock(&ep->lock);
+	spin_lock(&ep->queues.lock);
 	if (unlikely(count != 1 || !ibd_try_receive(ep, iov, cookie, flags)))
 		ret = ibd_queue_receive(ep, count, iov, cookie, flags);
-	spin_unlock(&ep->lock);
+	spin_unlock(&ep->queues.lock);
 	return ret;
 }

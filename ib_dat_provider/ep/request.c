@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The posts on an EP's request queue: sends, RDMA, atomics and binds. */
+/*
+ * The posts on an EP's request queue: sends, RDMA, atomics and binds. Each is checked and
+ * described in a slot here, and queue/issue.c then makes work requests of that.
+ */
 #include <linux/sizes.h>
 
 #include "ep/post.h"
+#include "ep/request.h"
 
 #define IBD_TOO_LONG		DAT_FAILURE(LENGTH_ERROR)
 #define IBD_UNSUPPORTED		DAT_FAILURE(MODEL_NOT_SUPPORTED)
@@ -16,39 +20,40 @@ static __always_inline u32 ibd_request_check(struct ibd_ep *ep, u32 flags)
 	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED) &&
 	    (ep->state != DAT_EP_STATE_DISCONNECTED || ep->obj.dead))
 		return ibd_ep_state_error(ep);
-	if (unlikely(flags & ~ep->send.post_flags))
+	if (unlikely(flags & ~ep->queues.send.post_flags))
 		return DAT_BAD_ARG(6);
 	if (unlikely(!ep->pz))
 		return DAT_BAD_STATE(EP_NOTREADY);
-	return ibd_queue_check_room(&ep->send);
+	return ibd_queue_check_room(&ep->queues.send);
 }
 
 /*
- * Silent work needs no completion of its own if a later one proves it done. On
- * iWARP a send can complete before an earlier read, and siw leaves the pages of
- * a large unsignalled send with TCP. Some completion must free a full queue.
+ * Suppressed work needs no completion of its own if a later one proves it done. That does
+ * not hold for a read on iWARP, where a send can complete before an earlier read. And some
+ * completion must come to free a full queue.
  */
 static __always_inline bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd_slot *slot)
 {
-	struct ibd_ia *ia = ibd_ia(&ep->obj);
-	struct ibd_queue *queue = &ep->send;
+	struct ibd_ia *ia = ep->queues.ia;
+	struct ibd_queue *queue = &ep->queues.send;
 
 	if (slot->operation == IBD_BIND ||
-	    (slot->operation == DAT_DTO_RDMA_READ && (ia->sinks || slot->flags & IBD_SLOT_SYNC)) ||
-	    slot->length > (ia->iwarp ? PAGE_SIZE - 1 : IBD_MAX_UNSIGNALLED))
+	    (slot->operation == DAT_DTO_RDMA_READ && (ia->read_mrs || slot->flags & IBD_SLOT_SYNC)) ||
+	    slot->length > (ibd_has_quirk(ia, UNSIGNALLED_HOLDS_PAGES) ? PAGE_SIZE - 1 :
+									 IBD_MAX_UNSIGNALLED))
 		return false;
 	return 2 * (queue->unsignalled + 1) < queue->depth &&
 	       queue->tail + 1 - READ_ONCE(queue->head) < queue->depth;
 }
 
 /*
- * Reads do complete in order among themselves. So on iWARP a silent read that the
+ * Reads do complete in order among themselves. So on iWARP a suppressed read that the
  * adapter has not been given needs no completion once another follows it. It stays
  * pending, so that only a read's completion can finish it.
  */
 static __always_inline void ibd_chain_read(struct ibd_slot *slot)
 {
-	if (slot->operation == DAT_DTO_RDMA_READ && slot->flags == IBD_SLOT_SILENT &&
+	if (slot->operation == DAT_DTO_RDMA_READ && slot->flags == IBD_SLOT_SUPPRESSED &&
 	    slot->length <= IBD_MAX_UNSIGNALLED)
 		slot->send_flags &= ~IB_SEND_SIGNALED;
 }
@@ -57,7 +62,7 @@ static __always_inline void ibd_chain_read(struct ibd_slot *slot)
 static __always_inline u32 ibd_request_enqueue(struct ibd_ep *ep, struct ibd_slot *slot,
 					       union dat_context cookie, u32 flags)
 {
-	struct ibd_queue *queue = &ep->send;
+	struct ibd_queue *queue = &ep->queues.send;
 
 	slot->cookie = cookie;
 	if (unlikely(flags & ~IBD_USUAL_FLAGS)) {
@@ -66,10 +71,10 @@ static __always_inline u32 ibd_request_enqueue(struct ibd_ep *ep, struct ibd_slo
 		if (flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG)
 			slot->send_flags |= IB_SEND_SOLICITED;
 		if (flags & DAT_COMPLETION_UNSIGNALLED_FLAG)
-			slot->flags |= IBD_SLOT_QUIET;
+			slot->flags |= IBD_SLOT_NO_UPCALL;
 	}
 	if (flags & DAT_COMPLETION_SUPPRESS_FLAG)
-		slot->flags |= IBD_SLOT_SILENT;
+		slot->flags |= IBD_SLOT_SUPPRESSED;
 
 	if (flags & DAT_COMPLETION_SUPPRESS_FLAG && ibd_may_go_unsignalled(ep, slot)) {
 		slot->status = DAT_DTO_SUCCESS;
@@ -85,15 +90,15 @@ static __always_inline u32 ibd_request_enqueue(struct ibd_ep *ep, struct ibd_slo
 static void ibd_request_commit(struct ibd_ep *ep, struct ibd_slot *slot,
 			       union dat_context cookie, u32 flags)
 {
-	trace_dat_post(&ep->obj, slot, ep->send.tail);
+	trace_dat_post(ibd_id(&ep->obj), slot, ep->queues.send.tail);
 	ibd_request_enqueue(ep, slot, cookie, flags);
 
-	if (unlikely(!ep->conn))
-		ibd_queue_flush(&ep->send);
+	if (unlikely(!ep->queues.qp))
+		ibd_queue_flush(&ep->queues.send);
 	else if (flags & DAT_COMPLETION_MORE_FLAG)
-		ibd_conn_ring_later(ep->conn);
+		ibd_post_later(ibd_ep_conn(ep));
 	else
-		ibd_send_run(ep);
+		ibd_send_run(&ep->queues);
 }
 
 static noinline u32 ibd_measure_list(struct ibd_slot *slot, const struct dat_request *request)
@@ -117,9 +122,9 @@ static noinline u32 ibd_measure_list(struct ibd_slot *slot, const struct dat_req
 static noinline u32 ibd_map_list(struct ibd_ep *ep, struct ibd_slot *slot,
 				 const struct dat_request *request)
 {
-	if (!slot->length || !ibd_ep_is_live(ep))
+	if (!slot->length || !ibd_queues_are_live(&ep->queues))
 		return DAT_SUCCESS;
-	if (!ib_dma_map_sg(ibd_ia(&ep->obj)->device, request->sgl, request->count,
+	if (!ib_dma_map_sg(ep->queues.ia->device, request->sgl, request->count,
 			   ibd_slot_direction(slot)))
 		return DAT_OUT_OF(MEMORY);
 	slot->sgl = request->sgl;
@@ -146,15 +151,15 @@ static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot
 
 	if (unlikely(list))
 		return ibd_measure_list(slot, request);
-	return ibd_gather(slot, ep->pz, request->count, request->iov,
-			  reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
+	return ibd_slot_gather(slot, ep->pz, request->count, request->iov,
+			       reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
 }
 
 /* For a slot of one segment. Inline, it holds a CPU pointer and needs no sync. */
 static __always_inline void ibd_slot_try_inline(struct ibd_slot *slot, const struct ibd_lmr *lmr,
-						const struct ibd_conn *conn)
+						const struct ibd_qp *qp)
 {
-	if (slot->length > conn->sender.max_inline || !lmr->cpu)
+	if (slot->length > qp->sender.max_inline || !lmr->cpu)
 		return;
 	slot->sge[0].addr += (unsigned long)lmr->cpu - lmr->local;
 	slot->send_flags |= IB_SEND_INLINE;
@@ -164,19 +169,16 @@ static __always_inline void ibd_slot_try_inline(struct ibd_slot *slot, const str
 static void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
 {
 	/* The copy would be made now, and a fence waits for a read to bring the data. */
-	if (ep->conn && slot->count == 1 && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
-		ibd_slot_try_inline(slot, ibd_slot_lmrs(slot)[0], ep->conn);
+	if (ep->queues.qp && slot->count == 1 && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
+		ibd_slot_try_inline(slot, ibd_slot_lmrs(slot)[0], ep->queues.qp);
 }
 
-/*
- * siw carries its place in one segment's page list over to the next segment, and
- * then sends other memory. Under local_dma_lkey it copies from any kernel address.
- */
+/* Describes the segments by their kernel addresses, for an adapter that needs that. */
 static void ibd_avoid_page_lists(struct ibd_ep *ep, struct ibd_slot *slot)
 {
 	int i;
 
-	if (slot->count < 2 || !ibd_ia(&ep->obj)->limits.siw)
+	if (slot->count < 2 || !ibd_has_quirk(ep->queues.ia, SEGMENTS_NEED_KERNEL_ADDRESS))
 		return;
 	for (i = 0; i < slot->count; i++) {
 		struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[i];
@@ -196,8 +198,7 @@ static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *
 	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = request->modifiers & DAT_REQUEST_INVALIDATE ? IB_WR_SEND_WITH_INV :
 								     IB_WR_SEND;
-	/* siw takes an inline send with invalidate, and then drops the connection. */
-	if (likely(slot->opcode == IB_WR_SEND) || !ibd_ia(&ep->obj)->iwarp)
+	if (likely(slot->opcode == IB_WR_SEND) || !ibd_has_quirk(ep->queues.ia, NO_INLINE_INVALIDATE))
 		ibd_try_inline(ep, slot, request->flags);
 	return DAT_SUCCESS;
 }
@@ -211,7 +212,7 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = IB_WR_RDMA_WRITE;
 	if (unlikely(request->modifiers & DAT_REQUEST_IMMEDIATE)) {
-		if (!(ibd_ia(&ep->obj)->limits.extensions & DAT_EXT_IMMEDIATE))
+		if (!(ep->queues.ia->limits.extensions & DAT_EXT_IMMEDIATE))
 			return IBD_UNSUPPORTED;
 		slot->opcode = IB_WR_RDMA_WRITE_WITH_IMM;
 		slot->word = (__force u32)cpu_to_be32(request->word);
@@ -222,7 +223,7 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 
 static bool ibd_ep_may_read(const struct ibd_ep *ep)
 {
-	return ep->attr.max_rdma_read_out && (!ep->conn || ep->conn->may_read);
+	return ep->attr.max_rdma_read_out && (!ep->queues.qp || ep->queues.qp->may_read);
 }
 
 static void ibd_slot_trim(struct ibd_slot *slot, u32 length)
@@ -240,9 +241,11 @@ static void ibd_slot_trim(struct ibd_slot *slot, u32 length)
 static __always_inline bool ibd_read_is_simple(struct ibd_ia *ia, struct ibd_slot *slot,
 					       u32 flags)
 {
-	if (!ia->sinks)
+	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG && ibd_has_quirk(ia, NO_READ_FENCE))
+		return false;
+	if (!ia->read_mrs)
 		return slot->count <= ia->limits.read_sge;
-	return slot->count == 1 && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG) &&
+	return slot->count == 1 &&
 	       ibd_slot_lmrs(slot)[0]->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
 }
 
@@ -258,7 +261,7 @@ static __always_inline u32 ibd_prepare_read(struct ibd_ep *ep, struct ibd_slot *
 	if (unlikely(length < slot->length))
 		ibd_slot_trim(slot, length);
 	slot->opcode = IB_WR_RDMA_READ;
-	if (!ibd_read_is_simple(ibd_ia(&ep->obj), slot, request->flags))
+	if (!ibd_read_is_simple(ep->queues.ia, slot, request->flags))
 		slot->flags |= IBD_SLOT_SPLIT;
 	return DAT_SUCCESS;
 }
@@ -266,7 +269,7 @@ static __always_inline u32 ibd_prepare_read(struct ibd_ep *ep, struct ibd_slot *
 static noinline u32 ibd_prepare_atomic(struct ibd_ep *ep, struct ibd_slot *slot,
 				       const struct dat_request *request)
 {
-	if (!(ibd_ia(&ep->obj)->limits.extensions & DAT_EXT_ATOMIC) || !ibd_ep_may_read(ep))
+	if (!(ep->queues.ia->limits.extensions & DAT_EXT_ATOMIC) || !ibd_ep_may_read(ep))
 		return IBD_UNSUPPORTED;
 	if (slot->length < sizeof(u64) || request->remote->segment_length < sizeof(u64))
 		return IBD_TOO_LONG;
@@ -314,7 +317,7 @@ static __always_inline u32 ibd_queue_request(struct ibd_ep *ep,
 	if (unlikely(ret))
 		return ret;
 
-	slot = ibd_slot(&ep->send, ep->send.tail);
+	slot = ibd_slot(&ep->queues.send, ep->queues.send.tail);
 	ret = ibd_request_gather(ep, slot, request) ?: ibd_request_prepare(ep, slot, request);
 	if (unlikely(request->modifiers & DAT_REQUEST_SG) && !ret)
 		ret = ibd_map_list(ep, slot, request);
@@ -328,14 +331,14 @@ u32 ibd_post_request(struct dat_object *obj, const struct dat_request *request)
 	struct ibd_ep *ep = ibd_of(ep, obj);
 	u32 ret;
 
-	spin_lock(&ep->lock);
+	spin_lock(&ep->queues.lock);
 	ret = ibd_queue_request(ep, request);
-	spin_unlock(&ep->lock);
+	spin_unlock(&ep->queues.lock);
 	return ret;
 }
 
 /* What an RDMA needs beyond its local segment. */
-static __always_inline bool ibd_single_fits(struct ibd_conn *conn, u8 operation, u64 length,
+static __always_inline bool ibd_single_fits(struct ibd_ep *ep, u8 operation, u64 length,
 					    const struct ibd_lmr *lmr,
 					    const struct dat_rmr_triplet *remote)
 {
@@ -343,8 +346,8 @@ static __always_inline bool ibd_single_fits(struct ibd_conn *conn, u8 operation,
 		return true;
 	if (operation == DAT_DTO_RDMA_WRITE)
 		return remote && length <= remote->segment_length;
-	return remote && length == remote->segment_length && conn->may_read &&
-	       (lmr->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG || !conn->ia->sinks);
+	return remote && length == remote->segment_length && ep->queues.qp->may_read &&
+	       (lmr->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG || !ep->queues.ia->read_mrs);
 }
 
 /* The short way for a request. Returns false if it has not taken the post. */
@@ -354,20 +357,20 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 					    const struct dat_rmr_triplet *remote, u32 flags)
 {
 	bool reads = operation == DAT_DTO_RDMA_READ;
-	struct ibd_conn *conn;
 	struct ibd_slot *slot;
+	struct ibd_qp *qp;
 	struct ibd_lmr *lmr;
 	u32 seq;
 
 	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || flags & ~IBD_USUAL_FLAGS ||
-		     ibd_queue_is_full(&ep->send)))
+		     ibd_queue_is_full(&ep->queues.send)))
 		return false;
 	lmr = ibd_single_lmr(ep, operation, iov);
-	conn = ep->conn;
-	if (unlikely(!lmr || !ibd_single_fits(conn, operation, iov->segment_length, lmr, remote)))
+	qp = ep->queues.qp;
+	if (unlikely(!lmr || !ibd_single_fits(ep, operation, iov->segment_length, lmr, remote)))
 		return false;
 
-	slot = ibd_slot(&ep->send, ep->send.tail);
+	slot = ibd_slot(&ep->queues.send, ep->queues.send.tail);
 	ibd_single_fill(slot, lmr, iov, operation);
 	slot->word = 0;
 	slot->send_flags = 0;
@@ -378,14 +381,14 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 		slot->rkey = remote->rmr_context;
 	}
 	if (!reads)
-		ibd_slot_try_inline(slot, lmr, conn);
-	else if (ep->send.sent != ep->send.tail && conn->ia->sinks)
-		ibd_chain_read(ibd_slot(&ep->send, ep->send.tail - 1));
+		ibd_slot_try_inline(slot, lmr, qp);
+	else if (ep->queues.send.sent != ep->queues.send.tail && ep->queues.ia->read_mrs)
+		ibd_chain_read(ibd_slot(&ep->queues.send, ep->queues.send.tail - 1));
 	seq = ibd_request_enqueue(ep, slot, cookie, flags);
 	if (flags & DAT_COMPLETION_MORE_FLAG)
-		ibd_conn_ring_later(conn);
+		ibd_post_later(container_of(qp, struct ibd_conn, qp));
 	else
-		ibd_send_run_newest(ep, conn, slot, seq);
+		ibd_send_run_newest(&ep->queues, qp, slot, seq);
 	return true;
 }
 
@@ -411,12 +414,12 @@ static __always_inline u32 __ibd_post_single(struct ibd_ep *ep, u8 operation,
 					     union dat_context cookie,
 					     const struct dat_rmr_triplet *remote, u32 flags)
 {
-	spin_lock(&ep->lock);
+	spin_lock(&ep->queues.lock);
 	if (likely(ibd_try_request(ep, operation, iov, cookie, remote, flags))) {
-		spin_unlock(&ep->lock);
+		spin_unlock(&ep->queues.lock);
 		return DAT_SUCCESS;
 	}
-	spin_unlock(&ep->lock);
+	spin_unlock(&ep->queues.lock);
 	return ibd_post_single_fully(ep, operation, iov, cookie, remote, flags);
 }
 
@@ -444,17 +447,20 @@ static u32 ibd_queue_bind(struct ibd_ep *ep, struct ibd_rmr *rmr, struct dat_bin
 	if (ep->pz != rmr->pz)
 		return DAT_FAILURE(PROTECTION_VIOLATION);
 	/* The last bind may be done, with nobody having polled for it yet. */
-	if (READ_ONCE(rmr->ep) == ep)
-		ibd_queue_catch_up(&ep->send);
+	if (READ_ONCE(rmr->binder) == &ep->queues.send)
+		ibd_queue_catch_up(&ep->queues.send);
 
-	slot = ibd_slot(&ep->send, ep->send.tail);
+	slot = ibd_slot(&ep->queues.send, ep->queues.send.tail);
 	slot->operation = IBD_BIND;
 	slot->flags = IBD_SLOT_SPLIT;
 	slot->send_flags = 0;
 	slot->count = 0;
-	ret = ibd_rmr_begin_bind(rmr, bind, slot, ibd_ep_is_live(ep));
+	ret = ibd_rmr_begin_bind(rmr, bind, &slot->bind,
+				 ibd_queues_are_live(&ep->queues) ? &ep->queues.send : NULL);
 	if (ret)
 		return ret;
+	if (slot->bind.rmr)
+		slot->flags |= IBD_SLOT_BIND;
 	slot->length = bind->remote.segment_length;
 	ibd_request_commit(ep, slot, bind->cookie, bind->flags);
 	return DAT_SUCCESS;
@@ -469,8 +475,8 @@ u32 ibd_rmr_bind(struct dat_object *obj, struct dat_bind *bind)
 	if (!found || found->parent != obj->parent)
 		return DAT_BAD_HANDLE(EP);
 	ep = ibd_of(ep, found);
-	spin_lock_bh(&ep->lock);
+	ibd_ep_lock(ep);
 	ret = ibd_queue_bind(ep, ibd_of(rmr, obj), bind);
-	spin_unlock_bh(&ep->lock);
+	ibd_ep_unlock(ep);
 	return ret;
 }

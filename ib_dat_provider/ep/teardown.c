@@ -1,103 +1,74 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * The end of a conn, which is the same whatever its reason.
+ * The end of a conn, which takes the same steps whatever the transport and the reason:
  *
- * The teardown stops the QP, collects what the adapter still has to say, and
- * flushes the rest in software, since siw loses flushes and ib_drain_qp() waits
- * without limit. It runs under memory reclaim too, and waits for no other host.
+ *  1. ibd_conn_end() has recorded the reason, and closed the QP to posts.
+ *  2. The manager cancels what is left of the set-up.
+ *  3. The QP is put in error, and the peer is told.
+ *  4. The completions that the adapter still has are collected, for a bounded time.
+ *  5. The QP is destroyed, or only detached if the manager holds it.
+ *  6. The RMRs of unfinished binds lose their MRs.
+ *  7. All other work is flushed in software, and the event is queued.
+ *  8. The conn is released.
  *
- * What can block on others is left to the reaper: the id, and on iWARP a QP
- * whose connect has yet to be answered, which has never been able to do DMA.
+ * Steps 2 to 7 run in the conn's work, under memory reclaim too. They allocate nothing and
+ * do not wait for another host or for ia->mutex. Step 8 can, and so nothing waits for it.
  */
-#include <linux/delay.h>
-#include <linux/sched/mm.h>
+#include "ep/state.h"
+#include "ep/teardown.h"
+#include "queue/complete.h"
 
-#include "conn.h"
+#define IBD_LOOPBACK_LIMIT	msecs_to_jiffies(250)
 
-#define IBD_FLUSH_LIMIT	msecs_to_jiffies(100)
-#define IBD_PARTING_LIMIT	msecs_to_jiffies(250)
-
-/* Has the QP been able to get packets straight from another of the same rxe? */
-static bool ibd_conn_is_rxe_loop(const struct ibd_conn *conn)
+/* Can the QP have had packets straight from a neighbour that must stop before it goes? */
+static bool ibd_conn_is_unsafe_loopback(const struct ibd_conn *conn)
 {
-	return conn->ia->limits.rxe && ibd_addr_same(&conn->hello.local, &conn->hello.remote) &&
-	       conn->phase >= (conn->passive ? IBD_HANDSHAKE : IBD_ESTABLISHED);
+	return ibd_has_quirk(&conn->qp, LOOPBACK_USES_FREED_QP) &&
+	       ibd_addr_same(&conn->params.local, &conn->params.remote) &&
+	       conn->state >= (conn->passive ? IBD_CONN_HANDSHAKE : IBD_CONN_ESTABLISHED);
 }
 
-/* Returns false if the QP may still be running. */
-static bool ibd_conn_stop_qp(struct ibd_conn *conn)
+static void ibd_conn_disconnect(struct ibd_conn *conn)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
-	bool established = conn->phase == IBD_ESTABLISHED;
-	int err;
+	if (conn->state == IBD_CONN_ESTABLISHED)
+		conn->cm->disconnect(conn);
+}
 
-	if (conn->phase == IBD_RESOLVING)
+/* Steps 3 and 4. Returns true if the QP is known to be stopped and to owe no completion. */
+static bool ibd_conn_stop_qp(struct ibd_conn *conn, bool held)
+{
+	bool loopback = ibd_conn_is_unsafe_loopback(conn);
+	bool iwarp = conn->ia->iwarp;
+	bool stopped, drained;
+
+	if (conn->state == IBD_CONN_STARTING)
 		return true;
 
-	/* On iWARP this is the orderly close, and the error state the reset. */
-	if (conn->ia->iwarp && READ_ONCE(conn->ep->state) == DAT_EP_STATE_DISCONNECT_PENDING)
-		rdma_disconnect(conn->id);
-	err = ib_modify_qp(conn->qp, &attr, IB_QP_STATE);
-	if (!conn->ia->iwarp && established && !ibd_conn_is_rxe_loop(conn))
-		rdma_disconnect(conn->id);
-	return !err;
-}
+	/* On iWARP the disconnect is TCP's orderly close, and the error state is its reset. */
+	if (iwarp && READ_ONCE(conn->ep->state) == DAT_EP_STATE_DISCONNECT_PENDING)
+		ibd_conn_disconnect(conn);
+	stopped = ibd_qp_stop(&conn->qp);
+	if (!iwarp && !loopback)
+		ibd_conn_disconnect(conn);
 
-/* Some adapters drop a QP's completions when it is destroyed. */
-static void ibd_conn_collect(struct ibd_conn *conn)
-{
-	unsigned long deadline = jiffies + IBD_FLUSH_LIMIT;
-	bool buffers = conn->srq && !conn->ia->iwarp && conn->phase >= IBD_HANDSHAKE;
-	bool loop = ibd_conn_is_rxe_loop(conn);
-	bool marked = ibd_send_last_mark(conn, loop);
-	bool receives = loop && !conn->srq;
-
-	if (receives)
-		ibd_recv_last_mark(conn);
-	for (;;) {
-		bool last_wqe = READ_ONCE(conn->last_wqe);
-
-		ibd_lane_drain(&conn->send_lane);
-		ibd_lane_drain(&conn->recv_lane);
-		if ((!marked || READ_ONCE(conn->send_lane.failed)) && (!buffers || last_wqe) &&
-		    (!receives || READ_ONCE(conn->recv_lane.flushed)))
-			return;
-		if (time_after(jiffies, deadline))
-			return;
-		usleep_range(50, 500);
+	drained = ibd_qp_drain(&conn->qp, held || loopback,
+			       !iwarp && conn->state >= IBD_CONN_HANDSHAKE);
+	if (loopback) {
+		ibd_conn_disconnect(conn);
+		conn->cm->await_peer(conn, IBD_LOOPBACK_LIMIT);
 	}
+	return stopped && drained;
 }
 
-/*
- * rxe hands a packet to its QP and then wakes that, with no reference of its own.
- * In a loop the sender's worker does so, and may be preempted in between for as
- * long as it takes us to destroy the QP. A flush on each queue shows that a QP's
- * two workers are past that. So each end says goodbye only after those, and keeps
- * its QP until it hears the other's.
- */
-static void ibd_conn_leave_loop(struct ibd_conn *conn)
-{
-	if (conn->phase == IBD_ESTABLISHED)
-		rdma_disconnect(conn->id);
-	wait_for_completion_timeout(&conn->peer_left, IBD_PARTING_LIMIT);
-}
-
-static void ibd_lane_detach(struct ibd_lane *lane)
-{
-	ibd_evd_lock(lane->evd);
-	lane->queue = NULL;
-	ibd_evd_unlock(lane->evd);
-}
-
-/* No slot finishes any more, and new binds leave their RMRs alone. */
+/* Step 6. No slot finishes any more, and new binds leave their RMRs alone. */
 static void ibd_revoke_unfinished_binds(struct ibd_ep *ep)
 {
-	struct ibd_queue *queue = &ep->send;
+	struct ibd_queue *queue = &ep->queues.send;
 	u32 seq, tail;
 
-	spin_lock_bh(&ep->lock);
+	ibd_ep_lock(ep);
 	tail = queue->tail;
-	spin_unlock_bh(&ep->lock);
+	ibd_ep_unlock(ep);
 
 	for (seq = queue->done; seq != tail; seq++)
 		if (ibd_slot(queue, seq)->flags & IBD_SLOT_BIND)
@@ -110,9 +81,9 @@ static enum dat_event_number ibd_conn_outcome(struct ibd_conn *conn)
 
 	if (conn->reason == IBD_END_LOCAL || ep->state == DAT_EP_STATE_DISCONNECT_PENDING)
 		return DAT_CONNECTION_EVENT_DISCONNECTED;
-	/* The peer's goodbye may have overtaken the error that caused it. */
-	if (conn->phase == IBD_ESTABLISHED)
-		return conn->reason == IBD_END_PEER && !READ_ONCE(ep->first_error) ?
+	/* The peer's disconnect may have overtaken the error that caused it. */
+	if (conn->state == IBD_CONN_ESTABLISHED)
+		return conn->reason == IBD_END_PEER && !READ_ONCE(ep->queues.first_error) ?
 		       DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN;
 	if (conn->passive)
 		return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
@@ -139,109 +110,54 @@ static void ibd_conn_log_break(struct ibd_conn *conn)
 	allowed = __ratelimit(&ia->log_limit);
 	spin_unlock_irq(&ia->lock);
 	if (allowed)
-		pr_info("connection to %pISc broke: %s\n", &conn->hello.remote,
-			READ_ONCE(conn->ep->first_error) ?: "the QP failed");
+		pr_info("connection to %pISc broke: %s\n", &conn->params.remote,
+			READ_ONCE(conn->ep->queues.first_error) ?: "the QP failed");
 }
 
-/* Under one hold of the lock, so that whoever sees a flush sees DISCONNECTED. */
+/* Step 7, under one hold of the lock, so that whoever sees a flush also sees DISCONNECTED. */
 static void ibd_conn_leave_ep(struct ibd_conn *conn)
 {
 	enum dat_event_number outcome;
 	struct ibd_ep *ep = conn->ep;
 
-	/* A failed completion says more than the QP's event, though it comes later. */
+	/* A failed completion says more than the QP's event, so that is noted only now. */
 	if (conn->reason != IBD_END_LOCAL)
-		ibd_ep_note_error(ep, READ_ONCE(conn->qp_error));
+		ibd_queues_note_error(&ep->queues, READ_ONCE(conn->qp.error));
 
-	spin_lock_bh(&ep->lock);
+	ibd_ep_lock(ep);
 	outcome = ibd_conn_outcome(conn);
-	/* Before the event, so that whoever sees that finds the reason in the log. */
+	/* The line comes first, so that whoever sees the event finds the reason in the log. */
 	if (outcome == DAT_CONNECTION_EVENT_BROKEN)
 		ibd_conn_log_break(conn);
+	ibd_conn_set_state(conn, IBD_CONN_CLOSED);
 	ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
-	ibd_queue_flush(&ep->send);
-	ibd_queue_flush(&ep->recv);
+	ibd_queue_flush(&ep->queues.send);
+	ibd_queue_flush(&ep->queues.recv);
 	ibd_conn_announce(conn, &ep->ended, outcome);
-	WRITE_ONCE(ep->short_of_sinks, false);
-	WRITE_ONCE(ep->conn, NULL);
-	spin_unlock_bh(&ep->lock);
-	wake_up_all(&conn->ia->wait);
+	ep->queues.qp = NULL;
+	WRITE_ONCE(ep->conns_ended, ep->conns_ended + 1);
+	ibd_ep_unlock(ep);
 }
 
-/* In the conn's work, once there is a reason. */
 void ibd_conn_tear_down(struct ibd_conn *conn)
 {
-	bool answer_due, stopped;
-
-	ibd_cm_stop_dial(conn);
-	/* Waits for a step of the set-up that is under way. No other follows. */
-	mutex_lock(&conn->mutex);
-	answer_due = conn->answer_due;
-	mutex_unlock(&conn->mutex);
-
-	stopped = ibd_conn_stop_qp(conn);
-	ibd_conn_collect(conn);
-	if (ibd_conn_is_rxe_loop(conn))
-		ibd_conn_leave_loop(conn);
-	if (answer_due && stopped) {
-		ibd_lane_detach(&conn->send_lane);
-		ibd_lane_detach(&conn->recv_lane);
-	} else {
-		ibd_qp_destroy(conn);
-	}
-	ibd_revoke_unfinished_binds(conn->ep);
-	ibd_conn_leave_ep(conn);
-	ibd_conn_reap(conn);
-}
-
-void ibd_conn_reap_work(struct work_struct *work)
-{
-	struct ibd_conn *conn = container_of(work, struct ibd_conn, reap);
-	unsigned int noio = memalloc_noio_save();
 	struct ibd_ia *ia = conn->ia;
+	struct ibd_ep *ep = conn->ep;
+	bool held;
 
-	cancel_work_sync(&conn->dial);
-	/* This also refuses a request that has had no answer. */
-	if (conn->id)
-		rdma_destroy_id(conn->id);
-	ibd_qp_destroy(conn);
-	timer_delete_sync(&conn->timer);
-	cancel_work_sync(&conn->work);
-	ibd_stream_close(conn);
-	memalloc_noio_restore(noio);
+	conn->cm->cancel(conn);
+	held = conn->cm->holds_qp(conn);
+	/* If an adapter will not stop or flush a held QP, waiting is the only safe way. */
+	if (ibd_conn_stop_qp(conn, held) && held)
+		ibd_qp_detach(&conn->qp);
+	else
+		ibd_qp_destroy(&conn->qp);
+	ibd_revoke_unfinished_binds(ep);
+	ibd_conn_leave_ep(conn);
 
-	if (conn->ep)
-		ibd_put(&conn->ep->obj);
-	kmem_cache_free(ibd_conn_cache, conn);
-	if (atomic_dec_and_test(&ia->conns))
-		wake_up_all(&ia->wait);
-	ibd_put(&ia->obj);
-}
-
-/* Frees a conn that has been torn down, or never had an EP. */
-void ibd_conn_reap(struct ibd_conn *conn)
-{
-	queue_work(ibd_reap_wq, &conn->reap);
-}
-
-void ibd_ep_begin_abort(struct ibd_ep *ep, enum ibd_reason reason)
-{
-	spin_lock_bh(&ep->lock);
-	if (ep->conn) {
-		if (READ_ONCE(ibd_ia(&ep->obj)->gone))
-			ibd_ep_note_error(ep, "the adapter has gone");
-		ibd_conn_end(ep->conn, reason);
-	}
-	spin_unlock_bh(&ep->lock);
-}
-
-/* Returns with the EP's conn torn down. Under ia->mutex, so that none follows. */
-void ibd_ep_abort(struct ibd_ep *ep, enum ibd_reason reason)
-{
-	ibd_ep_begin_abort(ep, reason);
-	wait_event(ibd_ia(&ep->obj)->wait, !READ_ONCE(ep->conn));
-
-	/* The teardown may still hold the lock. */
-	spin_lock_bh(&ep->lock);
-	spin_unlock_bh(&ep->lock);
+	/* A removal waits for the count, and then for the releases that have been queued. */
+	ibd_conn_release(conn);
+	atomic_fetch_dec_release(&ia->conns);
+	wake_up_all(&ia->wait);
+	ibd_put(&ep->obj);
 }

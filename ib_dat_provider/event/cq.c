@@ -1,49 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Completion queues. They belong to an EVD, and are never resized, since some
- * adapters cannot. A QP books room for all that it can complete, and the EVD
- * adds a larger CQ when none of its own has that room.
+ * Completion queues. They belong to an EVD, and are never resized, since some adapters
+ * cannot. Each work queue of a QP reserves room for all that it can complete, so no CQ
+ * overflows, and the EVD adds a larger CQ when none of its own has that room.
+ *
+ * Nothing here polls: that is in queue/, which knows what a completion means.
  */
-#include "queue/complete.h"
+#include "event/cq.h"
 
 #define IBD_FIRST_CQ	64
 #define IBD_CQ_GROWTH	4
 
-/* In a hard interrupt, or inside a post or a poll: it may take none of our locks. */
-static void ibd_cq_interrupt(struct ib_cq *ib_cq, void *context)
+/* This runs in a hard interrupt, or inside a post or a poll, so it may take none of our locks. */
+static void ibd_cq_interrupt(struct ib_cq *hw, void *context)
 {
 	struct ibd_cq *cq = context;
-	struct ibd_evd *evd = cq->evd;
+	struct ibd_evd *evd = READ_ONCE(cq->evd);
 
+	if (unlikely(!evd))
+		return;
 	WRITE_ONCE(cq->armed, false);
 	if (READ_ONCE(evd->waiters))
 		wake_up(&evd->wait);
 	else
 		ibd_poller_schedule(evd);
-}
-
-/* Takes all that was in the CQ at the call, however fast others fill it. */
-static void ibd_cq_catch_up(struct ibd_cq *cq)
-{
-	int left = cq->booked;
-
-	while (ibd_cq_poll(cq->evd, cq, NULL, 0).more && left > 0)
-		left -= IBD_POLL_BATCH;
-}
-
-void ibd_cqs_catch_up(struct ibd_evd *evd)
-{
-	struct ibd_cq *cq;
-
-	list_for_each_entry(cq, &evd->cqs, link)
-		ibd_cq_catch_up(cq);
-}
-
-void ibd_lane_drain(struct ibd_lane *lane)
-{
-	ibd_evd_lock(lane->evd);
-	ibd_cq_catch_up(lane->booking->cq);
-	ibd_evd_unlock(lane->evd);
 }
 
 static struct ibd_cq *ibd_cq_create(struct ibd_evd *evd, int size)
@@ -55,9 +35,10 @@ static struct ibd_cq *ibd_cq_create(struct ibd_evd *evd, int size)
 		return NULL;
 	cq->evd = evd;
 	cq->size = size;
-	cq->cq = ib_create_cq(ibd_ia(&evd->obj)->device, ibd_cq_interrupt, NULL, cq, &attr);
-	if (IS_ERR(cq->cq)) {
-		ibd_dbg("cannot create a CQ of %d entries: %pe", size, cq->cq);
+	kref_init(&cq->kref);
+	cq->hw = ib_create_cq(ibd_ia(&evd->obj)->device, ibd_cq_interrupt, NULL, cq, &attr);
+	if (IS_ERR(cq->hw)) {
+		ibd_dbg("cannot create a CQ of %d entries: %pe", size, cq->hw);
 		kfree(cq);
 		return NULL;
 	}
@@ -70,134 +51,157 @@ static struct ibd_cq *ibd_cq_create(struct ibd_evd *evd, int size)
 	return cq;
 }
 
-/* Under ia->mutex, so the room can only grow before it is booked. */
+/* Only a holder of ia->mutex reserves, so the room that is found here can only grow. */
 static struct ibd_cq *ibd_cq_with_room(struct ibd_evd *evd, int entries)
 {
 	int size = max(2 * entries, IBD_FIRST_CQ);
 	struct ibd_cq *cq;
 
 	list_for_each_entry(cq, &evd->cqs, link) {
-		if (cq->size - READ_ONCE(cq->booked) >= entries)
+		if (cq->size - READ_ONCE(cq->reserved) >= entries)
 			return cq;
 		size = max(size, cq->size * IBD_CQ_GROWTH);
 	}
 	return ibd_cq_create(evd, min(size, ibd_ia(&evd->obj)->limits.cq_depth));
 }
 
-static struct ibd_booking *ibd_booking_share(struct ibd_evd *evd, struct ibd_srq *srq)
+/* A QP that is going may still have the room of an SRQ that has grown since. */
+static struct ibd_cq_reservation *ibd_cq_share_room(struct ibd_evd *evd, int entries,
+						    const void *srq)
 {
-	struct ibd_booking *booking, *found = NULL;
+	struct ibd_cq_reservation *reservation, *found = NULL;
 
 	ibd_evd_lock(evd);
-	list_for_each_entry(booking, &evd->shared, link)
-		if (booking->srq == srq)
-			found = booking;
+	list_for_each_entry(reservation, &evd->shared, link)
+		if (reservation->srq == srq && reservation->entries >= entries)
+			found = reservation;
 	if (found)
-		found->lanes++;
+		found->users++;
 	ibd_evd_unlock(evd);
 	return found;
 }
 
-static struct ibd_booking *ibd_booking_create(struct ibd_evd *evd, int entries,
-					      struct ibd_srq *srq)
+static struct ibd_cq_reservation *ibd_cq_reserve(struct ibd_evd *evd, int entries, const void *srq)
 {
 	struct ibd_cq *cq = ibd_cq_with_room(evd, entries);
-	struct ibd_booking *booking = cq ? kmalloc(sizeof(*booking), GFP_KERNEL) : NULL;
+	struct ibd_cq_reservation *reservation;
 
-	if (!booking)
+	reservation = cq ? kmalloc(sizeof(*reservation), GFP_KERNEL) : NULL;
+	if (!reservation)
 		return NULL;
-	*booking = (struct ibd_booking){ .cq = cq, .srq = srq, .entries = entries, .lanes = 1 };
-	INIT_LIST_HEAD(&booking->link);
+	*reservation = (struct ibd_cq_reservation){
+		.cq = cq, .srq = srq, .entries = entries, .users = 1,
+	};
+	INIT_LIST_HEAD(&reservation->link);
 
 	ibd_evd_lock(evd);
-	WRITE_ONCE(cq->booked, cq->booked + entries);
+	WRITE_ONCE(cq->reserved, cq->reserved + entries);
 	if (srq)
-		list_add(&booking->link, &evd->shared);
+		list_add(&reservation->link, &evd->shared);
 	ibd_evd_unlock(evd);
-	return booking;
+	return reservation;
 }
 
 /* Keeps the table at most half full, so that a free index is found at once. */
-static bool ibd_lanes_make_room(struct ibd_evd *evd)
+static bool ibd_cq_users_make_room(struct ibd_evd *evd)
 {
-	u32 size = max(2 * evd->num_lanes, 4U);
-	struct ibd_lane **lanes;
+	u32 size = max(2 * evd->num_cq_users, 4U);
+	struct ibd_cq_user **users;
 
-	if (2 * atomic_read(&evd->qps) < evd->num_lanes)
+	if (2 * READ_ONCE(evd->open_cq_users) < evd->num_cq_users)
 		return true;
-	lanes = kvcalloc(size, sizeof(*lanes), GFP_KERNEL);
-	if (!lanes)
+	users = kvcalloc(size, sizeof(*users), GFP_KERNEL);
+	if (!users)
 		return false;
 
 	ibd_evd_lock(evd);
-	if (evd->lanes)
-		memcpy(lanes, evd->lanes, evd->num_lanes * sizeof(*lanes));
-	swap(lanes, evd->lanes);
-	evd->num_lanes = size;
+	if (evd->cq_users)
+		memcpy(users, evd->cq_users, evd->num_cq_users * sizeof(*users));
+	swap(users, evd->cq_users);
+	evd->num_cq_users = size;
 	ibd_evd_unlock(evd);
-	kvfree(lanes);
+	kvfree(users);
 	return true;
 }
 
-/* Under ia->mutex. The lane starts out held, and leads nowhere. */
-u32 ibd_lane_open(struct ibd_lane *lane, struct ibd_evd *evd, int entries,
-		  struct ibd_srq *srq)
+/* Gives @user room for @entries and an index. It starts out held, and with no queue. */
+u32 ibd_cq_user_open(struct ibd_cq_user *user, struct ibd_evd *evd, int entries, const void *srq)
 {
-	struct ibd_booking *booking;
+	lockdep_assert_held(&ibd_ia(&evd->obj)->mutex);
 
-	if (!ibd_lanes_make_room(evd))
+	if (!ibd_cq_users_make_room(evd))
 		return DAT_OUT_OF(MEMORY);
-	booking = ibd_booking_share(evd, srq) ?: ibd_booking_create(evd, entries, srq);
-	if (!booking)
+	user->reservation = ibd_cq_share_room(evd, entries, srq) ?: ibd_cq_reserve(evd, entries, srq);
+	if (!user->reservation)
 		return DAT_OUT_OF(TEVD);
-	lane->evd = evd;
-	lane->booking = booking;
-	lane->held = true;
-	atomic_inc(&evd->qps);
+	user->evd = evd;
+	user->held = true;
 
 	ibd_evd_lock(evd);
-	while (evd->lanes[evd->next_lane])
-		evd->next_lane = (evd->next_lane + 1) % evd->num_lanes;
-	lane->ticket = evd->next_lane << IBD_WR_LANE_SHIFT | IBD_WR_TICKET;
-	evd->lanes[evd->next_lane] = lane;
+	while (evd->cq_users[evd->next_cq_user])
+		evd->next_cq_user = (evd->next_cq_user + 1) % evd->num_cq_users;
+	user->index = evd->next_cq_user;
+	evd->cq_users[user->index] = user;
+	WRITE_ONCE(evd->open_cq_users, evd->open_cq_users + 1);
 	ibd_evd_unlock(evd);
 	return DAT_SUCCESS;
 }
 
-/* Once the QP is gone and its entries are drained. The caller wakes ia->wait. */
-void ibd_lane_close(struct ibd_lane *lane)
+/* Its last completion must have been polled, since the next user may get its index. */
+void ibd_cq_user_close(struct ibd_cq_user *user)
 {
-	struct ibd_booking *booking = lane->booking;
-	struct ibd_evd *evd = lane->evd;
+	struct ibd_cq_reservation *reservation = user->reservation;
+	struct ibd_evd *evd = user->evd;
 
-	if (!booking)
+	if (!reservation)
 		return;
 	ibd_evd_lock(evd);
-	evd->lanes[lane->ticket >> IBD_WR_LANE_SHIFT] = NULL;
-	if (!--booking->lanes) {
-		WRITE_ONCE(booking->cq->booked, booking->cq->booked - booking->entries);
-		list_del(&booking->link);
-		kfree(booking);
+	evd->cq_users[user->index] = NULL;
+	WRITE_ONCE(evd->open_cq_users, evd->open_cq_users - 1);
+	if (!--reservation->users) {
+		struct ibd_cq *cq = reservation->cq;
+
+		WRITE_ONCE(cq->reserved, cq->reserved - reservation->entries);
+		list_del(&reservation->link);
+		kfree(reservation);
 	}
 	ibd_evd_unlock(evd);
-	lane->booking = NULL;
-	atomic_fetch_dec_release(&evd->qps);
+	user->reservation = NULL;
 }
 
-/* Under ia->mutex, with no lane open. */
+static void ibd_cq_free(struct kref *kref)
+{
+	struct ibd_cq *cq = container_of(kref, struct ibd_cq, kref);
+
+	ib_destroy_cq(cq->hw);
+	kfree(cq);
+}
+
+void ibd_cq_put(struct ibd_cq *cq)
+{
+	kref_put(&cq->kref, ibd_cq_free);
+}
+
+/* The EVD has no open user. Afterwards no interrupt of these CQs reaches it. */
 void ibd_cqs_destroy(struct ibd_evd *evd)
 {
 	struct ibd_cq *cq, *next;
 	LIST_HEAD(cqs);
+
+	lockdep_assert_held(&ibd_ia(&evd->obj)->mutex);
 
 	ibd_evd_lock(evd);
 	list_splice_init(&evd->cqs, &cqs);
 	ibd_evd_unlock(evd);
 
 	list_for_each_entry_safe(cq, next, &cqs, link) {
-		ib_destroy_cq(cq->cq);
-		kfree(cq);
+		/* A CQ that lives on gets no more entries, but an interrupt may be on its way. */
+		if (kref_read(&cq->kref) > 1) {
+			WRITE_ONCE(cq->evd, NULL);
+			synchronize_rcu();
+		}
+		ibd_cq_put(cq);
 	}
-	kvfree(evd->lanes);
-	evd->lanes = NULL;
+	kvfree(evd->cq_users);
+	evd->cq_users = NULL;
 }

@@ -4,7 +4,10 @@
  * the adapter's key. Contiguous memory for local use needs only local_dma_lkey.
  * Anything else is exactly one MR, valid by the time that the call returns.
  */
-#include "ep.h"
+#include "mem/lmr.h"
+
+/* For all of one registration, which may have to make a connection first. */
+#define IBD_REGISTER_LIMIT	(10 * HZ)
 
 #define IBD_PRIV_WRITES	(DAT_MEM_PRIV_WRITE_FLAG | DAT_IB_MEM_PRIV_REMOTE_ATOMIC)
 
@@ -95,8 +98,10 @@ static u32 ibd_lmr_map(struct ibd_ia *ia, struct ibd_lmr *lmr)
 	return DAT_SUCCESS;
 }
 
-static u32 ibd_lmr_register_list(struct ibd_lmr *lmr, struct scatterlist *sg, int nents)
+static u32 ibd_lmr_register_list(struct ibd_lmr *lmr, struct scatterlist *sg, int nents,
+				 ibd_time_t deadline)
 {
+	const struct ibd_registrar_ops *registrar = ibd_ia(&lmr->pz->obj)->registrar;
 	struct ib_mr *mr;
 	u32 ret;
 	int err;
@@ -110,7 +115,8 @@ static u32 ibd_lmr_register_list(struct ibd_lmr *lmr, struct scatterlist *sg, in
 	if (err)
 		ret = err == -EINVAL ? DAT_BAD_ARG(3) : DAT_OUT_OF(MEMORY_REGION);
 	else
-		ret = ibd_register(lmr->pz, mr, ibd_access_flags(lmr->privileges));
+		ret = registrar->register_mr(lmr->pz, mr, ibd_access_flags(lmr->privileges),
+					     deadline);
 	if (ret)
 		ib_dereg_mr(mr);
 	else
@@ -118,8 +124,10 @@ static u32 ibd_lmr_register_list(struct ibd_lmr *lmr, struct scatterlist *sg, in
 	return ret;
 }
 
-static u32 ibd_lmr_register(struct ibd_lmr *lmr)
+/* This drops ia->mutex. The LMR counts as a user of its PZ and its map, which keeps them. */
+static u32 ibd_lmr_register(struct ibd_ia *ia, struct ibd_lmr *lmr)
 {
+	ibd_time_t deadline = ibd_in(IBD_REGISTER_LIMIT);
 	struct scatterlist *sg = kvmalloc_array(lmr->map->count, sizeof(*sg), GFP_KERNEL);
 	int nents;
 	u32 ret;
@@ -129,27 +137,30 @@ static u32 ibd_lmr_register(struct ibd_lmr *lmr)
 	sg_init_table(sg, lmr->map->count);
 	nents = ibd_map_slice(lmr->map, lmr->offset, lmr->length, sg);
 
+	ibd_wait_begin(ia);
+	ret = ibd_lmr_register_list(lmr, sg, nents, deadline);
 	/* A link that went down may have killed the registrar's QP unnoticed. */
-	ret = ibd_lmr_register_list(lmr, sg, nents);
-	if (ret == DAT_OUT_OF(DEVICE))
-		ret = ibd_lmr_register_list(lmr, sg, nents);
+	if (ret == DAT_OUT_OF(DEVICE) && !ibd_is_due(deadline))
+		ret = ibd_lmr_register_list(lmr, sg, nents, deadline);
+	ibd_wait_end(ia);
 	kvfree(sg);
-	return ret;
+	return ibd_check_usable(ia, &ia->obj) ?: ret;
 }
 
 static u32 ibd_lmr_set_keys(struct ibd_ia *ia, struct ibd_lmr *lmr)
 {
 	struct ibd_map *map = lmr->map;
 	bool remote = lmr->privileges & IBD_PRIV_REMOTE;
-	bool sink = ia->sinks && lmr->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
+	/* A read may then go straight into it, but only under the key that allows that. */
+	bool read_target = ia->read_mrs && lmr->privileges & DAT_MEM_PRIV_REMOTE_WRITE_FLAG;
 
 	if (remote || map->count > 1) {
-		u32 ret = ibd_lmr_register(lmr);
+		u32 ret = ibd_lmr_register(ia, lmr);
 
 		if (ret)
 			return ret;
 	}
-	if (sink || map->count > 1) {
+	if (read_target || map->count > 1) {
 		lmr->lkey = lmr->mr->lkey;
 		lmr->local = lmr->address;
 	} else {
@@ -177,7 +188,7 @@ static bool ibd_lmr_is_supported(struct ibd_ia *ia, const struct dat_lmr_param *
 	return ibd_mem_type_is_known(param->mem_type);
 }
 
-/* The key goes before the mapping does. */
+/* The key goes before the mapping does, so that no peer reaches unmapped memory. */
 void ibd_lmr_shut_down(struct ibd_lmr *lmr)
 {
 	struct ibd_map *map = lmr->map;
@@ -191,6 +202,15 @@ void ibd_lmr_shut_down(struct ibd_lmr *lmr)
 	spin_unlock_bh(&lmr->lock);
 	if (map)
 		ibd_map_put(map);
+}
+
+/* Frees all but the shell, once the adapter has no work that names the LMR. */
+void ibd_lmr_release(struct ibd_lmr *lmr)
+{
+	lockdep_assert_held(&ibd_ia(&lmr->pz->obj)->mutex);
+
+	ibd_lmr_shut_down(lmr);
+	lmr->pz->users--;
 }
 
 u32 ibd_lmr_create(struct dat_object *obj, struct dat_lmr_param *param,
@@ -218,6 +238,7 @@ u32 ibd_lmr_create(struct dat_object *obj, struct dat_lmr_param *param,
 	lmr->pz = pz;
 	lmr->privileges = param->mem_priv;
 	lmr->param = *param;
+	pz->users++;
 
 	ret = ibd_lmr_map(ia, lmr);
 	if (optimize & DAT_MEM_ZERO_BASED_FLAG)
@@ -225,11 +246,10 @@ u32 ibd_lmr_create(struct dat_object *obj, struct dat_lmr_param *param,
 	ret = ret ?: ibd_lmr_set_keys(ia, lmr) ?:
 	      ibd_object_add(ia, &lmr->obj, DAT_HANDLE_TYPE_LMR);
 	if (ret) {
-		ibd_lmr_shut_down(lmr);
+		ibd_lmr_release(lmr);
 		kfree(lmr);
 		return ret;
 	}
-	pz->users++;
 	*handle = ibd_handle(&lmr->obj);
 	return ibd_lmr_query(&lmr->obj.dat, param);
 }
@@ -238,35 +258,6 @@ u32 ibd_lmr_query(struct dat_object *obj, struct dat_lmr_param *param)
 {
 	*param = ibd_of(lmr, obj)->param;
 	param->lmr_context = obj->key;
-	return DAT_SUCCESS;
-}
-
-/*
- * The handle goes first. A post looks it up under its EP's lock, so it either
- * fails or is found by the settling, which takes each of those locks.
- */
-void ibd_lmr_destroy(struct ibd_lmr *lmr)
-{
-	ibd_get(&lmr->obj);
-	ibd_object_remove(&lmr->obj);
-	ibd_settle_lmr(lmr);
-	ibd_lmr_shut_down(lmr);
-	lmr->pz->users--;
-	ibd_put(&lmr->obj);
-}
-
-u32 ibd_lmr_free(struct dat_object *obj)
-{
-	struct ibd_lmr *lmr = ibd_of(lmr, obj);
-	u32 ret;
-
-	guard(mutex)(&ibd_ia(&lmr->obj)->mutex);
-	ret = ibd_check_alive(&lmr->obj);
-	if (ret)
-		return ret;
-	if (atomic_cmpxchg(&lmr->pins, 0, -1))
-		return DAT_BAD_STATE(LMR_IN_USE);
-	ibd_lmr_destroy(lmr);
 	return DAT_SUCCESS;
 }
 

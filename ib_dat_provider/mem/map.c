@@ -11,7 +11,7 @@
 #include <linux/sched/task_stack.h>
 #include <linux/vmalloc.h>
 
-#include "memory.h"
+#include "mem/map.h"
 
 #define IBD_BAD_MEMORY	DAT_BAD_ARG(3)
 
@@ -149,7 +149,7 @@ static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
 	return DAT_SUCCESS;
 }
 
-/* Gives scattered pages one virtual address. Only on siw, whose runs are pointers. */
+/* Gives scattered pages one virtual address. The adapter is one whose runs are pointers. */
 static u32 ibd_map_alias(struct ibd_map *map, u32 count)
 {
 	struct page **pages = kvmalloc_array(count, sizeof(*pages), GFP_KERNEL);
@@ -171,7 +171,7 @@ static u32 ibd_map_alias(struct ibd_map *map, u32 count)
 	return DAT_SUCCESS;
 }
 
-/* For VIRTUAL, PHYSICAL and PLATFORM memory. */
+/* Maps VIRTUAL, PHYSICAL or PLATFORM memory. The other types share a map that exists. */
 u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 		   union dat_region_description region, u64 length,
 		   struct ibd_map **made)
@@ -200,7 +200,7 @@ u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 	map->lead = lead;
 	map->users = 1;
 	ret = ibd_map_fill(map, type, region, length);
-	if (!ret && ia->limits.siw && map->count > 1 && !map->cpu)
+	if (!ret && ibd_has_quirk(ia, SEGMENTS_NEED_KERNEL_ADDRESS) && map->count > 1 && !map->cpu)
 		ret = ibd_map_alias(map, pages);
 	if (ret)
 		ibd_map_put(map);
@@ -283,10 +283,11 @@ int ibd_map_slice(const struct ibd_map *map, u32 offset, u32 length,
 	return count;
 }
 
-/* After a copy, 6.1's rxe looks one page further, which may be past its table. */
 struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages)
 {
-	return ib_alloc_mr(pz->pd, IB_MR_TYPE_MEM_REG, pages + ibd_ia(&pz->obj)->limits.rxe);
+	if (ibd_has_quirk(ibd_ia(&pz->obj), MR_READS_PAST_LAST_PAGE))
+		pages++;
+	return ib_alloc_mr(pz->pd->hw, IB_MR_TYPE_MEM_REG, pages);
 }
 
 /*
@@ -313,6 +314,8 @@ struct ibd_map *ibd_dma_map_find(struct ibd_ia *ia, u64 addr, u64 length)
 {
 	struct ibd_map *map;
 
+	lockdep_assert_held(&ia->mutex);
+
 	list_for_each_entry(map, &ia->dma_maps, link) {
 		u64 offset = addr - map->runs[0].addr;
 
@@ -322,7 +325,7 @@ struct ibd_map *ibd_dma_map_find(struct ibd_ia *ia, u64 addr, u64 length)
 	return NULL;
 }
 
-/* Once no LMR uses them. They stay listed for dat_ia_dma_unmap() unless @forget. */
+/* No LMR uses them any more. They stay listed for dat_ia_dma_unmap() unless @forget. */
 void ibd_dma_maps_release(struct ibd_ia *ia, bool forget)
 {
 	struct ibd_map *map, *next;

@@ -6,87 +6,85 @@
  * soft devices would let the old key reach the new pages.
  *
  * One bind is unfinished at a time. If it fails, the state of both MRs is
- * unknown: the teardown deregisters them, and the IA's work makes new ones.
+ * unknown: the teardown deregisters them, and deferred work makes new ones.
  */
-#include <linux/sched/mm.h>
-
-#include "ep.h"
+#include "mem/rmr.h"
 
 #define IBD_RMR_PAGES	256
 #define IBD_KEY_INDEX(key)	((key) >> 8)
 
-#define ibd_for_each_window(window, rmr) \
-	for (window = (rmr)->windows; window < (rmr)->windows + 2; window++)
+#define ibd_for_each_rmr_mr(mr, rmr) \
+	for (mr = (rmr)->mrs; mr < (rmr)->mrs + 2; mr++)
 
-static enum dma_data_direction ibd_window_direction(const struct ibd_window *window)
+static enum dma_data_direction ibd_rmr_mr_direction(const struct ibd_rmr_mr *mr)
 {
-	if (!(window->access & IB_ACCESS_LOCAL_WRITE))
+	if (!(mr->access & IB_ACCESS_LOCAL_WRITE))
 		return DMA_TO_DEVICE;
-	return window->access & (IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC) ?
+	return mr->access & (IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_ATOMIC) ?
 	       DMA_BIDIRECTIONAL : DMA_FROM_DEVICE;
 }
 
-static void ibd_rmr_set_latest(struct ibd_rmr *rmr, struct ibd_window *window)
+static void ibd_rmr_set_latest(struct ibd_rmr *rmr, struct ibd_rmr_mr *mr)
 {
-	rmr->latest = window;
+	rmr->latest = mr;
 	rmr->param.lmr_triplet = (struct dat_lmr_triplet){};
 	rmr->param.mem_priv = 0;
 	rmr->param.rmr_context = 0;
 }
 
 /* Gives the memory back, once the key no longer works. */
-static void ibd_window_close(struct ibd_window *window)
+static void ibd_rmr_mr_close(struct ibd_rmr_mr *mr)
 {
-	struct ibd_rmr *rmr = window->rmr;
+	struct ibd_rmr *rmr = mr->rmr;
 
 	lockdep_assert_held(&rmr->lock);
 
-	if (!window->open)
+	if (!mr->open)
 		return;
-	if (window->lmr)
-		ibd_lmr_unpin(window->lmr);
+	if (mr->lmr)
+		ibd_lmr_unpin(mr->lmr);
 	else
-		ib_dma_unmap_sg(ibd_ia(&rmr->obj)->device, window->sgl, window->nents,
-				ibd_window_direction(window));
-	window->open = false;
-	if (rmr->latest == window)
+		ib_dma_unmap_sg(ibd_ia(&rmr->obj)->device, mr->sgl, mr->nents,
+				ibd_rmr_mr_direction(mr));
+	mr->open = false;
+	if (rmr->latest == mr)
 		ibd_rmr_set_latest(rmr, NULL);
 }
 
-static u32 ibd_window_open_lmr(struct ibd_window *window, struct ibd_lmr *lmr,
+static u32 ibd_rmr_mr_open_lmr(struct ibd_rmr_mr *mr, struct ibd_lmr *lmr,
 			       struct dat_rmr_triplet *remote)
 {
-	struct scatterlist *sg = window->rmr->scratch;
+	struct scatterlist *sg = mr->rmr->scratch;
 	int nents, err;
 
 	if (!ibd_lmr_pin(lmr))
 		return DAT_FAILURE(PRIVILEGES_VIOLATION);
-	window->lmr = lmr;
-	window->open = true;
+	mr->lmr = lmr;
+	mr->open = true;
 
 	nents = ibd_map_slice(lmr->map, lmr->offset + remote->target_address - lmr->address,
 			      remote->segment_length, sg);
-	err = ibd_mr_map(window->mr, sg, nents, remote->segment_length,
+	err = ibd_mr_map(mr->hw, sg, nents, remote->segment_length,
 			 remote->target_address);
 	return !err ? DAT_SUCCESS : err == -EINVAL ? DAT_BAD_ARG(2) : DAT_OUT_OF(MEMORY_REGION);
 }
 
-static u32 ibd_window_open_list(struct ibd_window *window, struct dat_bind *bind)
+static u32 ibd_rmr_mr_open_list(struct ibd_rmr_mr *mr, struct dat_bind *bind)
 {
 	struct dat_rmr_triplet *remote = &bind->remote;
 	int mapped;
 
-	mapped = ib_dma_map_sg(window->mr->device, bind->sgl, bind->nents,
-			       ibd_window_direction(window));
+	mapped = ib_dma_map_sg(mr->hw->device, bind->sgl, bind->nents,
+			       ibd_rmr_mr_direction(mr));
 	if (!mapped)
 		return DAT_OUT_OF(MEMORY);
-	window->lmr = NULL;
-	window->sgl = bind->sgl;
-	window->nents = bind->nents;
-	window->open = true;
+	mr->lmr = NULL;
+	mr->sgl = bind->sgl;
+	mr->nents = bind->nents;
+	mr->open = true;
 
 	remote->target_address = offset_in_page(sg_dma_address(bind->sgl));
-	if (ibd_mr_map(window->mr, bind->sgl, mapped, remote->segment_length,
+	if (ibd_mr_map(mr->hw, bind->sgl, mapped, remote->segment_length,
 		       remote->target_address))
 		return DAT_OUT_OF(MEMORY_REGION);
 	return DAT_SUCCESS;
@@ -153,174 +151,184 @@ static u32 ibd_bind_check(struct ibd_rmr *rmr, struct dat_bind *bind, struct ibd
 	return ret;
 }
 
-static u32 ibd_rmr_switch(struct ibd_rmr *rmr, struct dat_bind *bind, struct ibd_lmr *lmr,
-			  struct ibd_slot *slot)
+/* Points the idle MR at the new memory, and notes in @bind what the send queue must do. */
+static u32 ibd_rmr_switch(struct ibd_rmr *rmr, struct dat_bind *request, struct ibd_lmr *lmr,
+			  struct ibd_bind *bind, const void *binder)
 {
-	struct ibd_window *closing = rmr->latest, *opening = NULL;
+	struct ibd_rmr_mr *closing = rmr->latest, *opening = NULL;
 	u32 ret;
 
-	if (rmr->ep || rmr->frozen)
+	if (rmr->binder || rmr->revokes)
 		return DAT_OUT_OF(MEMORY_REGION);
 
-	if (lmr || bind->sgl) {
-		opening = &rmr->windows[closing == rmr->windows];
-		if (!opening->mr) {
-			ibd_ia_add_chore(ibd_ia(&rmr->obj), IBD_CHORE_RMRS);
+	if (lmr || request->sgl) {
+		opening = &rmr->mrs[closing == rmr->mrs];
+		if (!opening->hw) {
+			ibd_defer(ibd_ia(&rmr->obj), &rmr->replace_mrs, 0);
 			return DAT_OUT_OF(MEMORY_REGION);
 		}
-		opening->access = ibd_access_flags(bind->privileges & IBD_PRIV_REMOTE);
-		ret = lmr ? ibd_window_open_lmr(opening, lmr, &bind->remote) :
-			    ibd_window_open_list(opening, bind);
+		opening->access = ibd_access_flags(request->privileges & IBD_PRIV_REMOTE);
+		ret = lmr ? ibd_rmr_mr_open_lmr(opening, lmr, &request->remote) :
+			    ibd_rmr_mr_open_list(opening, request);
 		if (ret) {
-			ibd_window_close(opening);
+			ibd_rmr_mr_close(opening);
 			return ret;
 		}
-		bind->remote.rmr_context = opening->mr->rkey;
+		request->remote.rmr_context = opening->hw->rkey;
 	}
 
 	ibd_rmr_set_latest(rmr, opening);
 	if (opening) {
 		if (lmr)
-			rmr->param.lmr_triplet = *bind->segment;
-		rmr->param.mem_priv = bind->privileges;
-		rmr->param.rmr_context = opening->mr->rkey;
+			rmr->param.lmr_triplet = *request->segment;
+		rmr->param.mem_priv = request->privileges;
+		rmr->param.rmr_context = opening->hw->rkey;
 	}
 	if (closing) {
-		slot->opcode = IB_WR_LOCAL_INV;
-		slot->word = closing->mr->rkey;
+		bind->closes = true;
+		bind->closing_key = closing->hw->rkey;
 	}
 	if (opening || closing) {
-		WRITE_ONCE(rmr->ep, slot->queue->ep);
-		slot->flags |= IBD_SLOT_BIND;
+		WRITE_ONCE(rmr->binder, binder);
+		bind->rmr = rmr;
 	}
-	slot->bind.opening = opening;
+	bind->opening = opening;
 	return DAT_SUCCESS;
 }
 
 /*
- * Checks a bind and describes it in @slot, under the EP's lock. Unless the
- * connection is @live, the slot is going to be flushed and the RMR is left be.
+ * Checks @request and describes it in @bind, under the EP's lock. @binder is NULL if the
+ * connection has ended. The bind is then only going to be flushed, and the RMR is left be.
  */
-u32 ibd_rmr_begin_bind(struct ibd_rmr *rmr, struct dat_bind *bind,
-		       struct ibd_slot *slot, bool live)
+u32 ibd_rmr_begin_bind(struct ibd_rmr *rmr, struct dat_bind *request, struct ibd_bind *bind,
+		       const void *binder)
 {
 	struct ibd_lmr *lmr = NULL;
 	u32 ret;
 
-	slot->bind.handle = ibd_handle(&rmr->obj);
-	slot->bind.rmr = rmr;
-	slot->opcode = IB_WR_REG_MR;
-
+	*bind = (struct ibd_bind){ .handle = ibd_handle(&rmr->obj) };
 	spin_lock(&rmr->lock);
-	ret = ibd_check_alive(&rmr->obj) ?: ibd_bind_check(rmr, bind, &lmr);
-	if (!ret && live)
-		ret = ibd_rmr_switch(rmr, bind, lmr, slot);
+	ret = ibd_check_alive(&rmr->obj) ?: ibd_bind_check(rmr, request, &lmr);
+	if (!ret && binder)
+		ret = ibd_rmr_switch(rmr, request, lmr, bind, binder);
 	spin_unlock(&rmr->lock);
 	return ret;
 }
 
-/* Under the EVD's lock. After a failure, the RMR has been shut down. */
+/* The bind has finished, under its EVD's lock. If it failed, the RMR has been shut down. */
 void ibd_rmr_end_bind(struct ibd_rmr *rmr, bool succeeded)
 {
-	struct ibd_window *window;
+	struct ibd_rmr_mr *mr;
 
 	spin_lock(&rmr->lock);
-	ibd_for_each_window(window, rmr)
-		if (window != rmr->latest)
-			ibd_window_close(window);
+	ibd_for_each_rmr_mr(mr, rmr)
+		if (mr != rmr->latest)
+			ibd_rmr_mr_close(mr);
 	if (!succeeded)
-		ibd_ia_add_chore(ibd_ia(&rmr->obj), IBD_CHORE_RMRS);
-	WRITE_ONCE(rmr->ep, NULL);
+		ibd_defer(ibd_ia(&rmr->obj), &rmr->replace_mrs, 0);
+	WRITE_ONCE(rmr->binder, NULL);
 	spin_unlock(&rmr->lock);
 }
 
 /* A peer has invalidated @key. Returns false if it had no right to. */
 bool ibd_rmr_invalidated(struct ibd_pz *pz, u32 key)
 {
-	struct ibd_window *window;
+	struct ibd_rmr_mr *mr;
 	bool known = false;
 
 	rcu_read_lock();
-	window = xa_load(&ibd_ia(&pz->obj)->windows, IBD_KEY_INDEX(key));
-	if (window) {
-		spin_lock(&window->rmr->lock);
-		known = window->open && window->mr && window->mr->rkey == key;
+	mr = xa_load(&ibd_ia(&pz->obj)->rmr_mrs, IBD_KEY_INDEX(key));
+	if (mr) {
+		spin_lock(&mr->rmr->lock);
+		known = mr->open && mr->hw && mr->hw->rkey == key;
 		if (known)
-			ibd_window_close(window);
-		known &= window->rmr->pz == pz;
-		spin_unlock(&window->rmr->lock);
+			ibd_rmr_mr_close(mr);
+		known &= mr->rmr->pz == pz;
+		spin_unlock(&mr->rmr->lock);
 	}
 	rcu_read_unlock();
 	return known;
 }
 
-static void ibd_window_drop_mr(struct ibd_ia *ia, struct ibd_window *window)
+static void ibd_rmr_mr_deregister(struct ibd_ia *ia, struct ibd_rmr_mr *mr)
 {
-	struct ibd_rmr *rmr = window->rmr;
-	struct ib_mr *mr;
+	struct ibd_rmr *rmr = mr->rmr;
+	struct ib_mr *hw;
 
 	spin_lock_bh(&rmr->lock);
-	mr = window->mr;
-	window->mr = NULL;
+	hw = mr->hw;
+	mr->hw = NULL;
 	spin_unlock_bh(&rmr->lock);
-	if (!mr)
+	if (!hw)
 		return;
-	xa_cmpxchg(&ia->windows, IBD_KEY_INDEX(mr->rkey), window, NULL, 0);
-	ib_dereg_mr(mr);
+	xa_cmpxchg(&ia->rmr_mrs, IBD_KEY_INDEX(hw->rkey), mr, NULL, 0);
+	ib_dereg_mr(hw);
 
 	spin_lock_bh(&rmr->lock);
-	ibd_window_close(window);
+	ibd_rmr_mr_close(mr);
 	spin_unlock_bh(&rmr->lock);
 }
 
-/* Under ia->mutex. Gives an MR to each window that lacks one. */
-static bool ibd_rmr_repair(struct ibd_ia *ia, struct ibd_rmr *rmr)
+/* Allocates the MRs that the RMR lacks. */
+static bool ibd_rmr_alloc_mrs(struct ibd_ia *ia, struct ibd_rmr *rmr)
 {
-	struct ibd_window *window;
-	struct ib_mr *mr;
+	struct ibd_rmr_mr *mr;
+	struct ib_mr *hw;
 
-	ibd_for_each_window(window, rmr) {
-		if (READ_ONCE(window->mr))
+	lockdep_assert_held(&ia->mutex);
+
+	ibd_for_each_rmr_mr(mr, rmr) {
+		if (READ_ONCE(mr->hw))
 			continue;
-		mr = ibd_mr_alloc(rmr->pz, rmr->max_pages);
-		if (IS_ERR(mr))
+		hw = ibd_mr_alloc(rmr->pz, rmr->max_pages);
+		if (IS_ERR(hw))
 			return false;
-		if (xa_err(xa_store(&ia->windows, IBD_KEY_INDEX(mr->rkey), window, GFP_KERNEL))) {
-			ib_dereg_mr(mr);
+		if (xa_err(xa_store(&ia->rmr_mrs, IBD_KEY_INDEX(hw->rkey), mr, GFP_KERNEL))) {
+			ib_dereg_mr(hw);
 			return false;
 		}
 		spin_lock_bh(&rmr->lock);
-		window->mr = mr;
+		mr->hw = hw;
 		spin_unlock_bh(&rmr->lock);
 	}
 	return true;
 }
 
-/* If one fails, the next bind that misses its MR asks again. */
-void ibd_rmrs_repair(struct ibd_ia *ia)
+/* If this fails, the next bind that misses its MR asks again. */
+static void ibd_rmr_replace_mrs(struct ibd_deferred *deferred)
 {
-	unsigned int noio = memalloc_noio_save();
-	struct ibd_rmr *rmr;
+	struct ibd_rmr *rmr = container_of(deferred, struct ibd_rmr, replace_mrs);
+	struct ibd_ia *ia = ibd_ia(&rmr->obj);
 
-	ibd_for_each(rmr, ia, RMR)
-		ibd_rmr_repair(ia, rmr);
-	memalloc_noio_restore(noio);
+	if (!ibd_check_usable(ia, &rmr->obj))
+		ibd_rmr_alloc_mrs(ia, rmr);
 }
 
-/* Under ia->mutex, or by the teardown of the EP that has its unfinished bind. */
+/* Ends the keys without a QP, which only deregistering can. No bind is unfinished. */
+void ibd_rmr_close_all(struct ibd_rmr *rmr)
+{
+	struct ibd_rmr_mr *mr;
+
+	ibd_for_each_rmr_mr(mr, rmr)
+		if (READ_ONCE(mr->open))
+			ibd_rmr_mr_deregister(ibd_ia(&rmr->obj), mr);
+	ibd_rmr_replace_mrs(&rmr->replace_mrs);
+}
+
+/* The caller has ia->mutex, or is the teardown of the EP that has the unfinished bind. */
 void ibd_rmr_shut_down(struct ibd_rmr *rmr)
 {
-	struct ibd_window *window;
+	struct ibd_rmr_mr *mr;
 
-	ibd_for_each_window(window, rmr)
-		ibd_window_drop_mr(ibd_ia(&rmr->obj), window);
+	ibd_for_each_rmr_mr(mr, rmr)
+		ibd_rmr_mr_deregister(ibd_ia(&rmr->obj), mr);
 }
 
 u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handle)
 {
 	struct ibd_pz *pz = ibd_of(pz, obj);
 	struct ibd_ia *ia = ibd_ia(&pz->obj);
-	struct ibd_window *window;
+	struct ibd_rmr_mr *mr;
 	struct ibd_rmr *rmr;
 	u32 ret;
 
@@ -335,12 +343,13 @@ u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handl
 	if (!rmr)
 		return DAT_OUT_OF(MEMORY);
 	spin_lock_init(&rmr->lock);
+	ibd_deferred_init(&rmr->replace_mrs, ibd_rmr_replace_mrs);
 	rmr->pz = pz;
 	rmr->max_pages = max_pages ?: min(IBD_RMR_PAGES, ia->limits.pages);
 	rmr->param.ia_handle = ibd_handle(&ia->obj);
 	rmr->param.pz_handle = obj->handle;
-	ibd_for_each_window(window, rmr)
-		window->rmr = rmr;
+	ibd_for_each_rmr_mr(mr, rmr)
+		mr->rmr = rmr;
 
 	rmr->scratch = kvmalloc_array(rmr->max_pages, sizeof(*rmr->scratch), GFP_KERNEL);
 	if (!rmr->scratch) {
@@ -348,7 +357,7 @@ u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handl
 		goto free_rmr;
 	}
 	sg_init_table(rmr->scratch, rmr->max_pages);
-	ret = ibd_rmr_repair(ia, rmr) ? ibd_object_add(ia, &rmr->obj, DAT_HANDLE_TYPE_RMR) :
+	ret = ibd_rmr_alloc_mrs(ia, rmr) ? ibd_object_add(ia, &rmr->obj, DAT_HANDLE_TYPE_RMR) :
 					DAT_OUT_OF(MEMORY_REGION);
 	if (ret)
 		goto drop_mrs;
@@ -357,8 +366,8 @@ u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handl
 	return DAT_SUCCESS;
 
 drop_mrs:
-	ibd_for_each_window(window, rmr)
-		ibd_window_drop_mr(ia, window);
+	ibd_for_each_rmr_mr(mr, rmr)
+		ibd_rmr_mr_deregister(ia, mr);
 	kvfree(rmr->scratch);
 free_rmr:
 	kfree_rcu(rmr, obj.rcu);
@@ -375,64 +384,12 @@ u32 ibd_rmr_query(struct dat_object *obj, struct dat_rmr_param *param)
 	return DAT_SUCCESS;
 }
 
-/* Stops new binds by setting @flag, and waits for the unfinished one. */
-static void ibd_rmr_stop_binds(struct ibd_rmr *rmr, bool *flag)
-{
-	struct ibd_ep *ep;
-
-	spin_lock_bh(&rmr->lock);
-	*flag = true;
-	ep = rmr->ep;
-	spin_unlock_bh(&rmr->lock);
-	if (ep)
-		ibd_settle_rmr(rmr, ep);
-}
-
-u32 ibd_rmr_revoke(struct dat_object *obj)
-{
-	struct ibd_rmr *rmr = ibd_of(rmr, obj);
-	struct ibd_ia *ia = ibd_ia(&rmr->obj);
-	struct ibd_window *window;
-	unsigned int noio;
-	u32 ret;
-
-	guard(mutex)(&ia->mutex);
-	ret = ibd_check_alive(&rmr->obj);
-	if (ret)
-		return ret;
-
-	noio = memalloc_noio_save();
-	ibd_rmr_stop_binds(rmr, &rmr->frozen);
-	ibd_for_each_window(window, rmr)
-		if (READ_ONCE(window->open))
-			ibd_window_drop_mr(ia, window);
-	if (!READ_ONCE(ia->gone))
-		ibd_rmr_repair(ia, rmr);
-	memalloc_noio_restore(noio);
-
-	spin_lock_bh(&rmr->lock);
-	rmr->frozen = false;
-	spin_unlock_bh(&rmr->lock);
-	return DAT_SUCCESS;
-}
-
+/* No bind is unfinished, and none can begin. */
 void ibd_rmr_destroy(struct ibd_rmr *rmr)
 {
-	ibd_rmr_stop_binds(rmr, &rmr->obj.dead);
+	ibd_deferred_cancel(ibd_ia(&rmr->obj), &rmr->replace_mrs);
 	ibd_rmr_shut_down(rmr);
 	kvfree(rmr->scratch);
 	rmr->pz->users--;
 	ibd_object_remove(&rmr->obj);
-}
-
-u32 ibd_rmr_free(struct dat_object *obj)
-{
-	struct ibd_rmr *rmr = ibd_of(rmr, obj);
-	u32 ret;
-
-	guard(mutex)(&ibd_ia(&rmr->obj)->mutex);
-	ret = ibd_check_alive(&rmr->obj);
-	if (!ret)
-		ibd_rmr_destroy(rmr);
-	return ret;
 }

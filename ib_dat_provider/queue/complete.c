@@ -1,41 +1,46 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * From work completions to events, under the EVD's lock.
+ * From work completions to events. All of this runs under the EVD's lock.
  *
- * A completion only marks its slot. Slots are then finished from the oldest on,
- * since siw completes a send before an earlier read. An error stops that: it is
- * recorded and breaks the connection, whose teardown flushes the rest in order.
- * Nothing of a failed completion is read but its wr_id and status.
+ * A completion only notes its status in its slot. Slots are then finished from the oldest
+ * on, since siw completes a send before an earlier read, and DAT promises order. An error
+ * stops that: it is recorded and the QP's owner is told, whose teardown flushes the rest.
+ * Drivers fill in little of a failed completion, so only its wr_id and status are read.
  */
 #include "queue/complete.h"
+#include "queue/srq.h"
 
 struct ibd_wc_batch __percpu *ibd_wc_batches;
 
-int ibd_cqs_init(void)
+int ibd_wc_batches_init(void)
 {
+	int cpu;
+
 	ibd_wc_batches = alloc_percpu(struct ibd_wc_batch);
-	return ibd_wc_batches ? 0 : -ENOMEM;
+	if (!ibd_wc_batches)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+		local_lock_init(&per_cpu_ptr(ibd_wc_batches, cpu)->lock);
+	return 0;
 }
 
-void ibd_cqs_exit(void)
+void ibd_wc_batches_exit(void)
 {
 	free_percpu(ibd_wc_batches);
 }
 
-/* The LMRs are in place while the slot is unfinished. */
-void ibd_slot_sync(struct ibd_slot *slot, bool for_cpu)
+/* The EP has @held receive buffers. @qp is its QP, or NULL. */
+void ibd_queues_check_watermarks(struct ibd_queues *queues, u32 held, struct ibd_qp *qp)
 {
-	u32 left = slot->length;
-	int i;
+	lockdep_assert_held(&queues->recv.evd->lock);
 
-	for (i = 0; i < slot->count && left; i++) {
-		struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[i];
-		u32 length = min(slot->sge[i].length, left);
-
-		if (lmr->needs_sync)
-			ibd_map_sync(lmr->map, lmr->offset + slot->sge[i].addr - lmr->local,
-				     length, for_cpu);
-		left -= length;
+	if (held > queues->soft_watermark) {
+		WRITE_ONCE(queues->soft_watermark, DAT_WATERMARK_INFINITE);
+		ibd_async_source_raise(&queues->soft_watermark_event);
+	}
+	if (held > queues->hard_watermark && qp) {
+		ibd_queues_note_error(queues, "hard watermark passed");
+		ibd_qp_notify(qp, IBD_QP_FAILED);
 	}
 }
 
@@ -47,7 +52,7 @@ static noinline void ibd_slot_unload(struct ibd_slot *slot)
 	if (slot->flags & IBD_SLOT_SYNC && filled)
 		ibd_slot_sync(slot, true);
 	if (slot->flags & IBD_SLOT_SG)
-		ib_dma_unmap_sg(ibd_ia(&slot->queue->ep->obj)->device, slot->sgl, slot->count,
+		ib_dma_unmap_sg(slot->queue->queues->ia->device, slot->sgl, slot->count,
 				ibd_slot_direction(slot));
 	if (slot->flags & IBD_SLOT_BIND)
 		ibd_rmr_end_bind(slot->bind.rmr, !slot->status);
@@ -58,20 +63,20 @@ static __always_inline bool ibd_slot_announce(struct ibd_queue *queue, struct ib
 {
 	bool good = slot->status == DAT_DTO_SUCCESS;
 
-	trace_dat_complete(queue->ep, slot, queue->done);
+	trace_dat_complete(ibd_queue_id(queue), slot, queue->done);
 	WRITE_ONCE(queue->completions, queue->completions + 1);
 	if (likely(good))
 		queue->bytes += slot->length;
 	else
 		slot->length = 0;
-	if ((slot->flags & IBD_SLOT_SILENT && good) || unlikely(queue->mute))
+	if ((slot->flags & IBD_SLOT_SUPPRESSED && good) || unlikely(queue->no_events))
 		return false;
 	ibd_evd_add(queue->evd, &slot->node,
-		    good && (slot->flags & IBD_SLOT_QUIET || queue->evd->solicited));
+		    good && (slot->flags & IBD_SLOT_NO_UPCALL || queue->evd->solicited));
 	return true;
 }
 
-/* Finishes the oldest unfinished slot. From here on SILENT means "no event". */
+/* Finishes the oldest unfinished slot. From here on SUPPRESSED means "no event". */
 static __always_inline void ibd_queue_finish(struct ibd_queue *queue, struct ibd_slot *slot)
 {
 	u32 seq = queue->done;
@@ -81,7 +86,7 @@ static __always_inline void ibd_queue_finish(struct ibd_queue *queue, struct ibd
 	if (ibd_slot_announce(queue, slot)) {
 		slot->flags = 0;
 	} else {
-		slot->flags = IBD_SLOT_SILENT;
+		slot->flags = IBD_SLOT_SUPPRESSED;
 		if (queue->head == seq)
 			ibd_queue_set_head(queue, seq + 1);
 	}
@@ -90,11 +95,11 @@ static __always_inline void ibd_queue_finish(struct ibd_queue *queue, struct ibd
 
 static __always_inline void __ibd_queue_advance(struct ibd_queue *queue)
 {
-	while (queue->done != queue->seen || unlikely(queue->voids)) {
+	while (queue->done != queue->seen || unlikely(queue->unposted)) {
 		struct ibd_slot *slot = ibd_slot(queue, queue->done);
 
-		if (unlikely(slot->flags & IBD_SLOT_VOID)) {
-			queue->voids--;
+		if (unlikely(slot->flags & IBD_SLOT_UNPOSTED)) {
+			queue->unposted--;
 			queue->seen += queue->done == queue->seen;
 		} else if (unlikely(slot->status || queue->done == queue->seen)) {
 			break;
@@ -120,13 +125,13 @@ static void ibd_slot_fail(struct ibd_slot *slot, u8 status)
 		WRITE_ONCE(slot->status, status);
 }
 
-/* Fails all unfinished work, once the adapter has none of it. Under ep->lock. */
+/* Fails all unfinished work. The adapter has none of it any more. */
 void ibd_queue_flush(struct ibd_queue *queue)
 {
-	struct ibd_ep *ep = queue->ep;
+	struct ibd_queues *queues = queue->queues;
 	struct ibd_slot *slot, *next;
 
-	lockdep_assert_held(&ep->lock);
+	lockdep_assert_held(&queues->lock);
 
 	ibd_evd_lock(queue->evd);
 	while (queue->done != queue->tail) {
@@ -136,10 +141,10 @@ void ibd_queue_flush(struct ibd_queue *queue)
 	}
 	queue->seen = queue->tail;
 	queue->sent = queue->tail;
-	queue->voids = 0;
+	queue->unposted = 0;
 
-	if (queue == &ep->recv) {
-		list_for_each_entry_safe(slot, next, &ep->parked, node.link) {
+	if (queue == &queues->recv) {
+		list_for_each_entry_safe(slot, next, &queues->parked, node.link) {
 			list_del(&slot->node.link);
 			ibd_slot_fail(slot, DAT_DTO_ERR_FLUSHED);
 			ibd_buffer_finish(queue, slot);
@@ -149,18 +154,18 @@ void ibd_queue_flush(struct ibd_queue *queue)
 }
 
 /* ESTABLISHED has been queued, so what came before it can follow. */
-void ibd_lane_release(struct ibd_lane *lane)
+void ibd_cq_user_release(struct ibd_cq_user *user)
 {
-	struct ibd_queue *queue = lane->queue;
+	struct ibd_queue *queue = user->queue;
 	struct ibd_slot *buffer, *next;
 
-	lockdep_assert_held(&lane->evd->lock);
+	lockdep_assert_held(&user->evd->lock);
 
-	lane->held = false;
+	user->held = false;
 	ibd_queue_advance(queue);
-	if (queue != &queue->ep->recv)
+	if (queue != &queue->queues->recv)
 		return;
-	list_for_each_entry_safe(buffer, next, &queue->ep->parked, node.link) {
+	list_for_each_entry_safe(buffer, next, &queue->queues->parked, node.link) {
 		if (buffer->status)
 			break;
 		list_del(&buffer->node.link);
@@ -202,31 +207,42 @@ static u8 ibd_status(enum ib_wc_status status, u8 operation)
 	}
 }
 
-/* iWARP also flushes when the peer closes in good order. @slot may be NULL. */
-static noinline void ibd_lane_fail(struct ibd_lane *lane, struct ibd_slot *slot,
-				   enum ib_wc_status status)
+/* Corrects the statuses that some drivers get wrong. @slot may be NULL. */
+static enum ib_wc_status ibd_true_status(struct ibd_qp *qp, struct ibd_slot *slot,
+					 enum ib_wc_status status)
 {
-	struct ibd_conn *conn = lane->conn;
+	if (ibd_has_quirk(qp, CLOSE_FAILS_SEND) && status == IB_WC_LOC_QP_OP_ERR &&
+	    ibd_tcp_peek_peer_has_closed(&qp->peek))
+		return IB_WC_WR_FLUSH_ERR;
+	/* The post has ruled out every other cause of these two. */
+	if (ibd_has_quirk(qp, WRONG_RECV_STATUS) && slot && slot->operation == DAT_DTO_RECEIVE &&
+	    (status == IB_WC_LOC_QP_OP_ERR || status == IB_WC_REM_INV_REQ_ERR))
+		return IB_WC_LOC_LEN_ERR;
+	return status;
+}
+
+/* A work request has failed. @slot is NULL if it was internal, or its slot has finished. */
+static noinline void ibd_cq_user_fail(struct ibd_cq_user *user, struct ibd_slot *slot,
+				      enum ib_wc_status status)
+{
+	struct ibd_qp *qp = user->qp;
 	bool flush;
 
-	if (status == IB_WC_LOC_QP_OP_ERR && ibd_stream_peer_has_closed(conn))
-		status = IB_WC_WR_FLUSH_ERR;
+	status = ibd_true_status(qp, slot, status);
 	flush = status == IB_WC_WR_FLUSH_ERR;
-
-	/* The post has ruled out all else for which rxe fails a receive like this. */
-	if (slot && slot->operation == DAT_DTO_RECEIVE &&
-	    (status == IB_WC_LOC_QP_OP_ERR || status == IB_WC_REM_INV_REQ_ERR))
-		status = IB_WC_LOC_LEN_ERR;
 	if (slot)
 		ibd_slot_fail(slot, ibd_status(status, slot->operation));
 	if (!flush)
-		ibd_ep_note_error(conn->ep, ib_wc_status_msg(status));
-	lane->failed = true;
-	lane->flushed |= flush;
-	ibd_conn_fault(conn, flush && conn->ia->iwarp ? IBD_END_PEER : IBD_END_FAULT);
+		ibd_queues_note_error(qp->queues, ib_wc_status_msg(status));
+
+	/* iWARP also flushes when the peer closes in good order. Saying so once is enough. */
+	if (!user->failed || !flush)
+		ibd_qp_notify(qp, flush && qp->queues->ia->iwarp ? IBD_QP_PEER_CLOSED :
+								   IBD_QP_FAILED);
+	user->failed = true;
 }
 
-static noinline void ibd_receive_extras(struct ibd_lane *lane, struct ibd_slot *slot,
+static noinline void ibd_receive_extras(struct ibd_cq_user *user, struct ibd_slot *slot,
 					const struct ib_wc *wc)
 {
 	if (wc->wc_flags & IB_WC_WITH_IMM) {
@@ -234,74 +250,73 @@ static noinline void ibd_receive_extras(struct ibd_lane *lane, struct ibd_slot *
 		slot->word = be32_to_cpu(wc->ex.imm_data);
 		if (wc->opcode == IB_WC_RECV_RDMA_WITH_IMM)
 			slot->flags &= ~IBD_SLOT_SYNC;
-	} else if (ibd_rmr_invalidated(lane->conn->pz, wc->ex.invalidate_rkey)) {
+	} else if (ibd_rmr_invalidated(user->qp->pz, wc->ex.invalidate_rkey)) {
 		slot->operation = DAT_DTO_RECEIVE_WITH_INVALIDATE;
 		slot->word = wc->ex.invalidate_rkey;
 	} else {
-		ibd_lane_fail(lane, slot, IB_WC_LOC_ACCESS_ERR);
+		ibd_cq_user_fail(user, slot, IB_WC_LOC_ACCESS_ERR);
 	}
 }
 
-static __always_inline void ibd_receive_done(struct ibd_lane *lane, struct ibd_slot *slot,
+static __always_inline void ibd_receive_done(struct ibd_cq_user *user, struct ibd_slot *slot,
 					     const struct ib_wc *wc)
 {
 	slot->status = DAT_DTO_SUCCESS;
 	slot->length = wc->byte_len;
 	slot->word = 0;
 	if (unlikely(wc->wc_flags & IBD_WC_EXTRAS))
-		ibd_receive_extras(lane, slot, wc);
+		ibd_receive_extras(user, slot, wc);
 }
 
-static noinline void ibd_lane_attend(struct ibd_lane *lane)
+static noinline void ibd_cq_user_tell_owner(struct ibd_cq_user *user)
 {
-	struct ibd_conn *conn = lane->conn;
-
-	if (lane->held && !lane->failed)
-		ibd_conn_overtaken(conn);
-	if (lane->watched)
-		ibd_conn_kick(conn);
-	lane->watched = false;
+	if (user->held && !user->failed)
+		ibd_qp_notify(user->qp, IBD_QP_COMM_EST);
+	if (user->watched)
+		ibd_qp_notify(user->qp, IBD_QP_PROGRESS);
+	user->watched = false;
 }
 
+/* A buffer of an SRQ has completed, and only now belongs to an EP. */
 static noinline void ibd_complete_buffer(const struct ib_wc *wc)
 {
 	struct ibd_slot *buffer = (void *)(unsigned long)wc->wr_id;
-	struct ibd_conn *conn = ibd_srq_consume(buffer, wc);
-	struct ibd_lane *lane;
-	struct ibd_ep *ep;
+	struct ibd_qp *qp = ibd_srq_consume(buffer, wc);
+	struct ibd_cq_user *user;
+	struct ibd_queues *queues;
 
-	if (WARN_ON_ONCE(!conn))
+	if (WARN_ON_ONCE(!qp))
 		return;
-	lane = &conn->recv_lane;
-	ep = conn->ep;
-	buffer->queue = &ep->recv;
+	user = &qp->recv_cq;
+	queues = qp->queues;
+	buffer->queue = &queues->recv;
 	if (wc->status == IB_WC_SUCCESS)
-		ibd_receive_done(lane, buffer, wc);
+		ibd_receive_done(user, buffer, wc);
 	else
-		ibd_lane_fail(lane, buffer, wc->status);
+		ibd_cq_user_fail(user, buffer, wc->status);
 	if (buffer->flags & IBD_SLOT_SYNC)
 		ibd_slot_unload(buffer);
 	ibd_buffer_unpin(buffer);
 
-	WRITE_ONCE(ep->buffers, ep->buffers + 1);
-	ibd_ep_check_marks(ep, ep->buffers, conn);
-	if (lane->held || lane->failed)
-		list_add_tail(&buffer->node.link, &ep->parked);
+	WRITE_ONCE(queues->buffers, queues->buffers + 1);
+	ibd_queues_check_watermarks(queues, queues->buffers, qp);
+	if (user->held || user->failed)
+		list_add_tail(&buffer->node.link, &queues->parked);
 	else
-		ibd_buffer_finish(&ep->recv, buffer);
-	if (lane->held || lane->watched)
-		ibd_lane_attend(lane);
+		ibd_buffer_finish(&queues->recv, buffer);
+	if (user->held || user->watched)
+		ibd_cq_user_tell_owner(user);
 }
 
-/* A ping may complete so late that 16 bits no longer tell when it was sent. */
-static noinline u32 ibd_ping_done(struct ibd_sender *sender)
+/* A keepalive may complete so late that 16 bits no longer tell when it was sent. */
+static noinline u32 ibd_keepalive_done(struct ibd_sender *sender)
 {
-	u32 seq = sender->ping_seq;
+	u32 seq = sender->keepalive_seq;
 
-	if (ibd_before(sender->completed, sender->ping_count))
-		WRITE_ONCE(sender->completed, sender->ping_count);
-	/* Pairs with ibd_emit_probes(). */
-	smp_store_release(&sender->pinging, false);
+	if (ibd_before(sender->completed, sender->keepalive_count))
+		WRITE_ONCE(sender->completed, sender->keepalive_count);
+	/* Pairs with ibd_emit_internal(). */
+	smp_store_release(&sender->keepalive_out, false);
 	return seq;
 }
 
@@ -318,30 +333,33 @@ static void ibd_complete_chain(struct ibd_queue *queue, u32 seq)
 		WRITE_ONCE(ibd_slot(queue, seq)->status, DAT_DTO_SUCCESS);
 }
 
-static __always_inline void ibd_complete_ticket(struct ibd_lane *lane, const struct ib_wc *wc)
+/* A completion also proves that all before it has left the adapter's queue. */
+static __always_inline void ibd_complete_wr(struct ibd_cq_user *user, const struct ib_wc *wc)
 {
-	struct ibd_sender *sender = &lane->conn->sender;
-	struct ibd_queue *queue = lane->queue;
+	struct ibd_sender *sender = &user->qp->sender;
+	struct ibd_queue *queue = user->queue;
 	u32 kind = wc->wr_id & IBD_WR_KIND;
+	/* The wr_id has only the low bits of the sequence number, which lies near "done". */
 	u32 seq = queue->done + (s16)((wc->wr_id >> IBD_WR_SEQ_SHIFT) - queue->done);
 	struct ibd_slot *slot = ibd_slot(queue, seq);
 
-	if (unlikely(kind == IBD_WR_PING))
-		seq = ibd_ping_done(sender);
+	if (unlikely(kind == IBD_WR_KEEPALIVE))
+		seq = ibd_keepalive_done(sender);
 	else if (kind != IBD_WR_RECV)
 		ibd_sender_credit(sender, wc->wr_id >> IBD_WR_COUNT_SHIFT);
 
-	if (unlikely(kind >= IBD_WR_MARK || ibd_before(seq, queue->done))) {
+	if (unlikely(kind >= IBD_WR_DRAIN || ibd_before(seq, queue->done))) {
 		if (wc->status != IB_WC_SUCCESS)
-			ibd_lane_fail(lane, NULL, wc->status);
+			ibd_cq_user_fail(user, NULL, wc->status);
+		user->drained |= kind == IBD_WR_RECV_DRAIN;
 	} else if (unlikely(wc->status != IB_WC_SUCCESS)) {
-		ibd_lane_fail(lane, slot, wc->status);
+		ibd_cq_user_fail(user, slot, wc->status);
 	} else if (kind == IBD_WR_RECV) {
-		ibd_receive_done(lane, slot, wc);
+		ibd_receive_done(user, slot, wc);
 		seq++;
 	} else {
-		if (unlikely(wc->wr_id & IBD_WR_SINK))
-			WRITE_ONCE(sender->sinks_back, sender->sinks_back + 1);
+		if (unlikely(wc->wr_id & IBD_WR_READ_MR))
+			WRITE_ONCE(sender->read_mrs_back, sender->read_mrs_back + 1);
 		if (likely(kind == IBD_WR_SEND)) {
 			if (likely(slot->status == IBD_PENDING))
 				WRITE_ONCE(slot->status, DAT_DTO_SUCCESS);
@@ -351,25 +369,34 @@ static __always_inline void ibd_complete_ticket(struct ibd_lane *lane, const str
 
 	if (likely(ibd_before(queue->seen, seq)))
 		queue->seen = seq;
-	if (likely(!lane->held))
+	if (likely(!user->held))
 		__ibd_queue_advance(queue);
-	if (unlikely(lane->held || lane->watched))
-		ibd_lane_attend(lane);
+	if (unlikely(user->held || user->watched))
+		ibd_cq_user_tell_owner(user);
 }
 
 static noinline void ibd_complete(struct ibd_evd *evd, const struct ib_wc *wc)
 {
-	struct ibd_lane *lane;
+	struct ibd_cq_user *user;
 
-	if (unlikely(!(wc->wr_id & IBD_WR_TICKET)))
+	if (unlikely(!(wc->wr_id & IBD_WR_OF_QP)))
 		return ibd_complete_buffer(wc);
-	lane = evd->lanes[(u32)wc->wr_id >> IBD_WR_LANE_SHIFT];
-	if (likely(lane && lane->queue))
-		ibd_complete_ticket(lane, wc);
+	user = evd->cq_users[(u32)wc->wr_id >> IBD_WR_INDEX_SHIFT];
+	if (likely(user && user->queue))
+		ibd_complete_wr(user, wc);
+}
+
+/* The short way has found that all slots before @end have succeeded. */
+void ibd_queue_trace_done(struct ibd_queue *queue, u32 end)
+{
+	for (u32 seq = queue->done; seq != end; seq++) {
+		WRITE_ONCE(ibd_slot(queue, seq)->status, DAT_DTO_SUCCESS);
+		trace_dat_complete(ibd_queue_id(queue), ibd_slot(queue, seq), seq);
+	}
 }
 
 /*
- * Finishes the @count oldest slots, if all are silent successes with nothing to
+ * Finishes the @count oldest slots, if all are suppressed successes with nothing to
  * unload. The next has succeeded, so a chain that reaches it has too.
  */
 bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count)
@@ -382,11 +409,13 @@ bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count)
 	for (; seq != end; seq++) {
 		struct ibd_slot *slot = ibd_slot(queue, seq);
 
-		if (slot->flags != IBD_SLOT_SILENT ||
+		if (slot->flags != IBD_SLOT_SUPPRESSED ||
 		    (slot->status != DAT_DTO_SUCCESS && !ibd_slot_is_chained(slot)))
 			return false;
 		bytes += slot->length;
 	}
+	if (trace_dat_complete_enabled())
+		ibd_queue_trace_done(queue, end);
 	WRITE_ONCE(queue->completions, queue->completions + count);
 	queue->bytes += bytes;
 	queue->seen = end;
@@ -395,7 +424,7 @@ bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count)
 	return true;
 }
 
-/* The events that it hands out are older than all that it queues. */
+/* Hands out up to @room events, which are older than all that it queues, and returns how many. */
 int ibd_complete_batch(struct ibd_evd *evd, const struct ib_wc *wc, int count,
 		       struct dat_event *events, int room)
 {
@@ -435,8 +464,11 @@ void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event)
 	struct ibd_queue *queue;
 	u32 head;
 
+	lockdep_assert_held(&evd->lock);
+
 	if (unlikely(node->kind > IBD_NODE_BUFFER))
-		return ibd_notice_take(evd, container_of(node, struct ibd_notice, node), event);
+		return ibd_event_entry_take(evd, container_of(node, struct ibd_event_entry, node),
+					    event);
 
 	event->evd_handle = evd->obj.dat.handle;
 	if (likely(slot->operation != IBD_BIND))
@@ -449,7 +481,7 @@ void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event)
 
 	queue = slot->queue;
 	head = queue->head + 1;
-	while (head != queue->done && ibd_slot(queue, head)->flags & IBD_SLOT_SILENT)
+	while (head != queue->done && ibd_slot(queue, head)->flags & IBD_SLOT_SUPPRESSED)
 		head++;
 	ibd_queue_set_head(queue, head);
 }

@@ -1,33 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The part of complete.c that is inlined into the pollers. The usual completion,
- * a success with only unsignalled work before it, takes a short way. If its
- * event is the next to be handed out, that is never queued. Under evd->lock.
+ * Completions, and the part of complete.c that is inlined into the pollers. The usual
+ * completion, a success with only unsignalled work before it, takes a short way. If its
+ * event is the next to be handed out, that is never queued. All is under the EVD's lock.
  */
-#ifndef IBD_COMPLETE_H
-#define IBD_COMPLETE_H
+#ifndef IBD_QUEUE_COMPLETE_H
+#define IBD_QUEUE_COMPLETE_H
 
-#include "conn.h"
+#include <linux/local_lock.h>
+
+#include "queue/qp.h"
 #include "queue/trace.h"
 
+#define IBD_POLL_BATCH	16
 #define IBD_WC_EXTRAS	(IB_WC_WITH_IMM | IB_WC_WITH_INVALIDATE)
 
+/* This is too large for the stack. */
 struct ibd_wc_batch {
+	local_lock_t lock;
 	struct ib_wc wc[IBD_POLL_BATCH];
 };
 
-/* Used under an EVD's lock, which keeps softirqs off. */
 extern struct ibd_wc_batch __percpu *ibd_wc_batches;
 
-/* What one poll of a CQ gave. */
-struct ibd_harvest {
+struct ibd_poll_result {
 	int taken;	/* events that were handed out */
 	bool more;	/* the CQ may have more */
 };
 
+int ibd_wc_batches_init(void);
+void ibd_wc_batches_exit(void);
+void ibd_queues_check_watermarks(struct ibd_queues *queues, u32 held, struct ibd_qp *qp);
+void ibd_queue_advance(struct ibd_queue *queue);
+void ibd_queue_flush(struct ibd_queue *queue);
+void ibd_cq_user_release(struct ibd_cq_user *user);
+void ibd_queue_trace_done(struct ibd_queue *queue, u32 end);
 bool ibd_queue_try_retire(struct ibd_queue *queue, u16 count);
 int ibd_complete_batch(struct ibd_evd *evd, const struct ib_wc *wc, int count,
 		       struct dat_event *events, int room);
+void ibd_evd_take(struct ibd_evd *evd, struct dat_event *event);
 
 static __always_inline void ibd_queue_set_head(struct ibd_queue *queue, u32 head)
 {
@@ -51,24 +62,23 @@ static __always_inline void ibd_sender_credit(struct ibd_sender *sender, u16 cou
 static __always_inline struct ibd_slot *ibd_try_complete(struct ibd_evd *evd,
 							 const struct ib_wc *wc)
 {
-	const u32 tested = IBD_WR_TICKET | IBD_WR_SINK | (IBD_WR_KIND & ~IBD_WR_RECV);
-	u64 ticket = wc->wr_id;
+	const u32 tested = IBD_WR_OF_QP | IBD_WR_READ_MR | (IBD_WR_KIND & ~IBD_WR_RECV);
+	u64 wr_id = wc->wr_id;
 	struct ibd_queue *queue;
-	struct ibd_lane *lane;
+	struct ibd_cq_user *user;
 	struct ibd_slot *slot;
 	u16 unsignalled;
 	u32 seq;
 
-	if (unlikely((ticket & tested) != IBD_WR_TICKET || wc->status != IB_WC_SUCCESS) ||
-	    trace_dat_complete_enabled())
+	if (unlikely((wr_id & tested) != IBD_WR_OF_QP || wc->status != IB_WC_SUCCESS))
 		return NULL;
-	lane = evd->lanes[(u32)ticket >> IBD_WR_LANE_SHIFT];
-	if (unlikely(!lane || !lane->queue || lane->held || lane->watched || evd->solicited))
+	user = evd->cq_users[(u32)wr_id >> IBD_WR_INDEX_SHIFT];
+	if (unlikely(!user || !user->queue || user->held || user->watched || evd->solicited))
 		return NULL;
-	queue = lane->queue;
-	if (unlikely(queue->seen != queue->done || queue->voids || queue->mute))
+	queue = user->queue;
+	if (unlikely(queue->seen != queue->done || queue->unposted || queue->no_events))
 		return NULL;
-	unsignalled = (ticket >> IBD_WR_SEQ_SHIFT) - queue->done;
+	unsignalled = (wr_id >> IBD_WR_SEQ_SHIFT) - queue->done;
 	if (unsignalled && !ibd_queue_try_retire(queue, unsignalled))
 		return NULL;
 	seq = queue->done;
@@ -76,15 +86,17 @@ static __always_inline struct ibd_slot *ibd_try_complete(struct ibd_evd *evd,
 	if (unlikely(slot->flags || slot->status != IBD_PENDING))
 		return NULL;
 
-	if (ticket & IBD_WR_RECV) {
+	if (wr_id & IBD_WR_RECV) {
 		if (unlikely(wc->wc_flags & IBD_WC_EXTRAS))
 			return NULL;
 		slot->length = wc->byte_len;
 		slot->word = 0;
 	} else {
-		ibd_sender_credit(&lane->conn->sender, ticket >> IBD_WR_COUNT_SHIFT);
+		ibd_sender_credit(&user->qp->sender, wr_id >> IBD_WR_COUNT_SHIFT);
 	}
 	WRITE_ONCE(slot->status, DAT_DTO_SUCCESS);
+	if (trace_dat_complete_enabled())
+		ibd_queue_trace_done(queue, seq + 1);
 	WRITE_ONCE(queue->completions, queue->completions + 1);
 	queue->bytes += slot->length;
 	queue->seen = seq + 1;
@@ -98,7 +110,7 @@ static __always_inline void ibd_dto_describe(struct ibd_slot *slot, struct dat_e
 	struct dat_dto_completion_event_data *dto = &event->event_data.dto_completion_event_data;
 
 	event->event_number = DAT_DTO_COMPLETION_EVENT;
-	dto->ep_handle = slot->queue->ep->obj.dat.handle;
+	dto->ep_handle = slot->queue->ep_handle;
 	dto->user_cookie = slot->cookie;
 	dto->status = slot->status;
 	dto->transfered_length = slot->length;
@@ -106,7 +118,7 @@ static __always_inline void ibd_dto_describe(struct ibd_slot *slot, struct dat_e
 	dto->rmr_context = slot->word;
 }
 
-/* After ibd_try_complete(), while the EVD has no event queued. */
+/* Follows ibd_try_complete(), if the EVD has no event queued. */
 static __always_inline void ibd_slot_hand_out(struct ibd_evd *evd, struct ibd_slot *slot,
 					      struct dat_event *event)
 {
@@ -118,24 +130,29 @@ static __always_inline void ibd_slot_hand_out(struct ibd_evd *evd, struct ibd_sl
 }
 
 /* Handles one batch, and hands out up to @room events: zero if any is queued. */
-static __always_inline struct ibd_harvest ibd_cq_poll(struct ibd_evd *evd, struct ibd_cq *cq,
-						      struct dat_event *events, int room)
+static __always_inline struct ibd_poll_result ibd_cq_poll(struct ibd_evd *evd, struct ibd_cq *cq,
+							  struct dat_event *events, int room)
 {
-	struct ib_wc *wc = this_cpu_ptr(ibd_wc_batches)->wc;
-	int count = ib_poll_cq(cq->cq, IBD_POLL_BATCH, wc);
+	struct ibd_poll_result result = {};
 	struct ibd_slot *slot;
+	struct ib_wc *wc;
+	int count;
 
 	lockdep_assert_held(&evd->lock);
 
+	local_lock_nested_bh(&ibd_wc_batches->lock);
+	wc = this_cpu_ptr(ibd_wc_batches)->wc;
+	count = ib_poll_cq(cq->hw, IBD_POLL_BATCH, wc);
 	slot = likely(count == 1 && room) ? ibd_try_complete(evd, wc) : NULL;
 	if (likely(slot)) {
 		ibd_slot_hand_out(evd, slot, events);
-		return (struct ibd_harvest){ .taken = 1 };
+		result.taken = 1;
+	} else if (count > 0) {
+		result.taken = ibd_complete_batch(evd, wc, count, events, room);
+		result.more = count == IBD_POLL_BATCH;
 	}
-	return (struct ibd_harvest){
-		.taken = count > 0 ? ibd_complete_batch(evd, wc, count, events, room) : 0,
-		.more = count == IBD_POLL_BATCH,
-	};
+	local_unlock_nested_bh(&ibd_wc_batches->lock);
+	return result;
 }
 
-#endif /* IBD_COMPLETE_H */
+#endif /* IBD_QUEUE_COMPLETE_H */

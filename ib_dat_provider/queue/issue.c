@@ -1,16 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Turning slots into work requests, under ep->lock.
+ * Turning slots into work requests. All of this runs under the EP's lock.
  *
- * Most slots become one, at once. A long scatterlist, or a read that the adapter
- * cannot do in one piece, may need more than the send queue holds. So a cursor
- * remembers the place, and the conn's work goes on after the next completion.
+ * Most slots become one, at once. A long scatterlist, or a read that the adapter cannot do
+ * in one piece, may need more than the send queue holds. So a cursor remembers the place,
+ * and after the next completion the QP's owner calls ibd_send_run() again.
  *
- * On iWARP the response to a read is a remote write, so its sink must allow
- * those. Unless the consumer's LMR does, each piece gets an MR of the conn for
- * just that long.
+ * On iWARP each piece of a read borrows an MR for just that long, unless the consumer's LMR
+ * allows remote writes anyway. read_mr.c says why.
  */
+#include <linux/local_lock.h>
+
 #include "queue/issue.h"
+#include "queue/read_mr.h"
+#include "queue/trace.h"
 
 #define IBD_BATCH_WRS	32
 #define IBD_BATCH_SGES	(2 * IBD_MAX_IOV)
@@ -25,94 +28,115 @@ union ibd_wr {
 
 /* What goes to the adapter with one doorbell. */
 struct ibd_batch {
+	local_lock_t lock;
 	union ibd_wr *next_wr;
 	struct ib_sge *next_sge;
 	union ibd_wr wrs[IBD_BATCH_WRS];
 	struct ib_sge sges[IBD_BATCH_SGES];
-	struct scatterlist sg[IBD_SINK_PAGES];
+	struct scatterlist sg[IBD_READ_MR_PAGES];
 };
 
-/* Used under an EP's lock, which keeps softirqs off. */
 static struct ibd_batch __percpu *ibd_batches;
 
-int ibd_batches_init(void)
+int ibd_wr_batches_init(void)
 {
 	int cpu;
 
 	ibd_batches = alloc_percpu(struct ibd_batch);
 	if (!ibd_batches)
 		return -ENOMEM;
-	for_each_possible_cpu(cpu)
-		sg_init_table(per_cpu_ptr(ibd_batches, cpu)->sg, IBD_SINK_PAGES);
+	for_each_possible_cpu(cpu) {
+		local_lock_init(&per_cpu_ptr(ibd_batches, cpu)->lock);
+		sg_init_table(per_cpu_ptr(ibd_batches, cpu)->sg, IBD_READ_MR_PAGES);
+	}
 	return 0;
 }
 
-void ibd_batches_exit(void)
+void ibd_wr_batches_exit(void)
 {
 	free_percpu(ibd_batches);
 }
 
 static __always_inline struct ibd_batch *ibd_batch_begin(void)
 {
-	struct ibd_batch *batch = this_cpu_ptr(ibd_batches);
+	struct ibd_batch *batch;
 
+	local_lock_nested_bh(&ibd_batches->lock);
+	batch = this_cpu_ptr(ibd_batches);
 	batch->next_wr = batch->wrs;
 	batch->next_sge = batch->sges;
 	return batch;
 }
 
-/* siw says -ENOTCONN once the peer has closed. */
-static void ibd_post_failed(struct ibd_conn *conn, int err)
+static __always_inline void ibd_batch_end(void)
 {
-	ibd_dbg("EP %#lx: cannot post: error %d", ibd_id(&conn->ep->obj), err);
+	local_unlock_nested_bh(&ibd_batches->lock);
+}
+
+/* siw says -ENOTCONN once the peer has closed. */
+static void ibd_post_failed(struct ibd_qp *qp, int err)
+{
+	ibd_dbg("EP %#lx: cannot post: error %d", ibd_queue_id(&qp->queues->send), err);
 	if (err != -ENOTCONN)
-		ibd_ep_note_error(conn->ep, "the adapter refused a work request");
-	ibd_conn_fault(conn, err == -ENOTCONN ? IBD_END_PEER : IBD_END_FAULT);
+		ibd_queues_note_error(qp->queues, "the adapter refused a work request");
+	ibd_qp_notify(qp, err == -ENOTCONN ? IBD_QP_PEER_CLOSED : IBD_QP_FAILED);
 }
 
 /* siw refuses receives while it connects, so those are tried again afterwards. */
-void ibd_recv_failed(struct ibd_ep *ep, u64 ticket, int err)
+void ibd_recv_failed(struct ibd_queues *queues, u64 wr_id, int err)
 {
-	ep->recv.sent += (u16)((ticket >> IBD_WR_SEQ_SHIFT) - ep->recv.sent);
-	if (ep->conn->phase == IBD_ESTABLISHED)
-		ibd_post_failed(ep->conn, err);
+	queues->recv.sent += (u16)((wr_id >> IBD_WR_SEQ_SHIFT) - queues->recv.sent);
+	if (queues->qp->established)
+		ibd_post_failed(queues->qp, err);
 }
 
-void ibd_recv_run(struct ibd_ep *ep)
+/* Returns false if the adapter refused a receive. */
+static bool ibd_recv_batch(struct ibd_queues *queues, union ibd_wr *wrs)
 {
-	union ibd_wr *wrs = this_cpu_ptr(ibd_batches)->wrs;
-	struct ibd_queue *queue = &ep->recv;
-	const struct ib_recv_wr *bad;
-	int err;
+	const struct ib_recv_wr *bad = &wrs->recv;
+	struct ibd_queue *queue = &queues->recv;
+	union ibd_wr *wr = wrs;
+	u32 seq = queue->sent;
+	int err = 0;
 
-	/* Voided receives finish without being sent. */
+	do {
+		struct ibd_slot *slot = ibd_slot(queue, seq);
+
+		if (unlikely(slot->status != IBD_PENDING))
+			continue;
+		if (slot->flags & IBD_SLOT_SYNC)
+			ibd_slot_sync(slot, false);
+		ibd_recv_wr_fill(&wr->recv, queues->qp, slot, seq);
+		wr->recv.next = &wr[1].recv;
+		wr++;
+	} while (++seq != queue->tail && wr < wrs + IBD_BATCH_WRS);
+
+	if (likely(wr != wrs)) {
+		wr[-1].recv.next = NULL;
+		err = ib_post_recv(queue->hw, &wrs->recv, &bad);
+	}
+	if (unlikely(err))
+		ibd_recv_failed(queues, bad->wr_id, err);
+	else
+		queue->sent = seq;
+	return !err;
+}
+
+/* Gives the adapter all receives that it lacks. */
+void ibd_recv_run(struct ibd_queues *queues)
+{
+	struct ibd_queue *queue = &queues->recv;
+	bool taken = true;
+
+	lockdep_assert_held(&queues->lock);
+
+	/* Receives that failed unposted finish without being sent. */
 	if (unlikely(ibd_before(queue->sent, READ_ONCE(queue->done))))
 		queue->sent = READ_ONCE(queue->done);
 
-	while (queue->sent != queue->tail && likely(queue->qp)) {
-		union ibd_wr *wr = wrs;
-		u32 seq = queue->sent;
-
-		do {
-			struct ibd_slot *slot = ibd_slot(queue, seq);
-
-			if (unlikely(slot->status != IBD_PENDING))
-				continue;
-			if (slot->flags & IBD_SLOT_SYNC)
-				ibd_slot_sync(slot, false);
-			ibd_recv_wr_fill(&wr->recv, ep->conn, slot, seq);
-			wr->recv.next = &wr[1].recv;
-			wr++;
-		} while (++seq != queue->tail && wr < wrs + IBD_BATCH_WRS);
-
-		if (likely(wr != wrs)) {
-			wr[-1].recv.next = NULL;
-			bad = &wrs->recv;
-			err = ib_post_recv(queue->qp, &wrs->recv, &bad);
-			if (unlikely(err))
-				return ibd_recv_failed(ep, bad->wr_id, err);
-		}
-		queue->sent = seq;
+	while (taken && queue->sent != queue->tail && likely(queue->hw)) {
+		taken = ibd_recv_batch(queues, ibd_batch_begin()->wrs);
+		ibd_batch_end();
 	}
 }
 
@@ -125,53 +149,53 @@ static __always_inline union ibd_wr *ibd_batch_add(struct ibd_batch *batch)
 }
 
 /* Starts a work request with no segments. */
-static __always_inline union ibd_wr *ibd_emit(struct ibd_conn *conn, struct ibd_batch *batch,
+static __always_inline union ibd_wr *ibd_emit(struct ibd_qp *qp, struct ibd_batch *batch,
 					      u32 kind, u8 opcode, u8 flags)
 {
 	union ibd_wr *wr = ibd_batch_add(batch);
 
-	ibd_send_wr_start(&wr->send, conn, conn->ep->send.sent, kind, opcode, flags);
+	ibd_send_wr_start(&wr->send, qp, qp->queues->send.sent, kind, opcode, flags);
 	wr->send.num_sge = 0;
 	return wr;
 }
 
 /* An empty transfer needs no key. siw wants one segment for a read all the same. */
-static void ibd_emit_empty(struct ibd_conn *conn, struct ibd_batch *batch, u32 kind,
+static void ibd_emit_empty(struct ibd_qp *qp, struct ibd_batch *batch, u32 kind,
 			   u8 opcode, u8 flags)
 {
-	union ibd_wr *wr = ibd_emit(conn, batch, kind, opcode, flags);
+	union ibd_wr *wr = ibd_emit(qp, batch, kind, opcode, flags);
 
 	wr->rdma.remote_addr = 0;
 	wr->rdma.rkey = 0;
 	wr->send.sg_list = batch->next_sge;
-	if (opcode == IB_WR_RDMA_READ && conn->ia->iwarp) {
-		*batch->next_sge++ = (struct ib_sge){ .lkey = conn->pz->dma_lkey };
+	if (opcode == IB_WR_RDMA_READ && qp->queues->ia->iwarp) {
+		*batch->next_sge++ = (struct ib_sge){ .lkey = qp->pz->dma_lkey };
 		wr->send.num_sge = 1;
 	}
 }
 
-static void ibd_emit_register(struct ibd_conn *conn, struct ibd_batch *batch, u32 kind,
+static void ibd_emit_register(struct ibd_qp *qp, struct ibd_batch *batch, u32 kind,
 			      u8 flags, struct ib_mr *mr, int access)
 {
-	union ibd_wr *wr = ibd_emit(conn, batch, kind, IB_WR_REG_MR, flags);
+	union ibd_wr *wr = ibd_emit(qp, batch, kind, IB_WR_REG_MR, flags);
 
 	wr->reg.mr = mr;
 	wr->reg.key = mr->rkey;
 	wr->reg.access = access;
 }
 
-static void ibd_emit_invalidate(struct ibd_conn *conn, struct ibd_batch *batch, u32 kind,
+static void ibd_emit_invalidate(struct ibd_qp *qp, struct ibd_batch *batch, u32 kind,
 				u8 flags, u32 key)
 {
-	ibd_emit(conn, batch, kind, IB_WR_LOCAL_INV, flags)->send.ex.invalidate_rkey = key;
+	ibd_emit(qp, batch, kind, IB_WR_LOCAL_INV, flags)->send.ex.invalidate_rkey = key;
 }
 
-static __always_inline void ibd_emit_simple(struct ibd_conn *conn, struct ibd_batch *batch,
+static __always_inline void ibd_emit_simple(struct ibd_qp *qp, struct ibd_batch *batch,
 					    struct ibd_slot *slot, u32 seq)
 {
 	union ibd_wr *wr = ibd_batch_add(batch);
 
-	ibd_send_wr_fill(&wr->rdma, conn, slot, seq);
+	ibd_send_wr_fill(&wr->rdma, qp, slot, seq);
 	if (unlikely(slot->flags & IBD_SLOT_ATOMIC)) {
 		wr->atomic.remote_addr = slot->remote_addr;
 		wr->atomic.rkey = slot->rkey;
@@ -180,32 +204,31 @@ static __always_inline void ibd_emit_simple(struct ibd_conn *conn, struct ibd_ba
 	}
 }
 
-static void ibd_emit_bind(struct ibd_conn *conn, struct ibd_batch *batch,
-			  struct ibd_slot *slot)
+static void ibd_emit_bind(struct ibd_qp *qp, struct ibd_batch *batch, struct ibd_slot *slot)
 {
-	struct ibd_window *opening = slot->bind.opening;
+	struct ibd_rmr_mr *opening = slot->bind.opening;
 	u8 flags = slot->send_flags;
 
-	if (slot->opcode == IB_WR_LOCAL_INV)
-		ibd_emit_invalidate(conn, batch, opening ? IBD_WR_PART : IBD_WR_SEND,
-				    opening ? flags & IB_SEND_FENCE : flags, slot->word);
-	else if (!opening)	/* Nothing to do, but its event must take its turn. */
-		ibd_emit_empty(conn, batch, IBD_WR_SEND, IB_WR_RDMA_WRITE, flags);
+	if (slot->bind.closes)
+		ibd_emit_invalidate(qp, batch, opening ? IBD_WR_PART : IBD_WR_SEND,
+				    opening ? flags & IB_SEND_FENCE : flags, slot->bind.closing_key);
+	else if (!opening)	/* There is nothing to do, but its event must take its turn. */
+		ibd_emit_empty(qp, batch, IBD_WR_SEND, IB_WR_RDMA_WRITE, flags);
 	if (opening)
-		ibd_emit_register(conn, batch, IBD_WR_SEND, flags, opening->mr, opening->access);
+		ibd_emit_register(qp, batch, IBD_WR_SEND, flags, opening->hw, opening->access);
 }
 
 /* The rest of the segment under the cursor. */
-static struct ib_sge ibd_cursor_peek(struct ibd_conn *conn, struct ibd_slot *slot)
+static struct ib_sge ibd_cursor_peek(struct ibd_qp *qp, struct ibd_slot *slot)
 {
-	struct ibd_cursor *cursor = &conn->sender.cursor;
+	struct ibd_cursor *cursor = &qp->sender.cursor;
 	struct ib_sge sge;
 
 	if (slot->flags & IBD_SLOT_SG)
 		sge = (struct ib_sge){
 			.addr = sg_dma_address(cursor->sg),
 			.length = sg_dma_len(cursor->sg),
-			.lkey = conn->pz->dma_lkey,
+			.lkey = qp->pz->dma_lkey,
 		};
 	else
 		sge = slot->sge[cursor->index];
@@ -228,21 +251,23 @@ static void ibd_cursor_skip(struct ibd_cursor *cursor, struct ibd_slot *slot, u3
 		cursor->sg = sg_next(cursor->sg);
 }
 
-static u32 ibd_cursor_kind(struct ibd_conn *conn, struct ibd_slot *slot)
+static u32 ibd_cursor_kind(struct ibd_qp *qp, struct ibd_slot *slot)
 {
-	return conn->sender.cursor.total == slot->length ? IBD_WR_SEND : IBD_WR_PART;
+	return qp->sender.cursor.total == slot->length ? IBD_WR_SEND : IBD_WR_PART;
 }
 
-/* siw takes no fence on a read, so there ibd_step_is_blocked() is the fence. */
-static u8 ibd_part_flags(struct ibd_conn *conn, struct ibd_slot *slot, u32 start)
+/*
+ * The flags of the piece of @slot that begins at @start and ends at the cursor. Only the
+ * first piece needs the fence. On iWARP a later piece cannot vouch for an earlier one.
+ */
+static u8 ibd_part_flags(struct ibd_qp *qp, struct ibd_slot *slot, u32 start)
 {
-	bool iwarp = conn->ia->iwarp;
 	u8 flags = slot->send_flags;
 
-	if (start || (iwarp && slot->operation == DAT_DTO_RDMA_READ))
+	if (start || (ibd_has_quirk(qp, NO_READ_FENCE) && slot->operation == DAT_DTO_RDMA_READ))
 		flags &= ~IB_SEND_FENCE;
-	if (ibd_cursor_kind(conn, slot) == IBD_WR_PART)
-		flags = (flags & IB_SEND_FENCE) | (iwarp ? IB_SEND_SIGNALED : 0);
+	if (ibd_cursor_kind(qp, slot) == IBD_WR_PART)
+		flags = (flags & IB_SEND_FENCE) | (qp->queues->ia->iwarp ? IB_SEND_SIGNALED : 0);
 	return flags;
 }
 
@@ -255,45 +280,45 @@ static void ibd_aim_part(union ibd_wr *wr, struct ibd_batch *batch, struct ibd_s
 	wr->rdma.rkey = slot->rkey;
 }
 
-static void ibd_emit_part(struct ibd_conn *conn, struct ibd_batch *batch,
+static void ibd_emit_part(struct ibd_qp *qp, struct ibd_batch *batch,
 			  struct ibd_slot *slot, int max_sge)
 {
-	struct ibd_cursor *cursor = &conn->sender.cursor;
+	struct ibd_cursor *cursor = &qp->sender.cursor;
 	u32 start = cursor->total;
 	union ibd_wr *wr;
 	int count;
 
 	for (count = 0; count < max_sge && cursor->total < slot->length; count++) {
-		*batch->next_sge = ibd_cursor_peek(conn, slot);
+		*batch->next_sge = ibd_cursor_peek(qp, slot);
 		ibd_cursor_skip(cursor, slot, batch->next_sge++->length);
 	}
-	wr = ibd_emit(conn, batch, ibd_cursor_kind(conn, slot), slot->opcode,
-		      ibd_part_flags(conn, slot, start));
+	wr = ibd_emit(qp, batch, ibd_cursor_kind(qp, slot), slot->opcode,
+		      ibd_part_flags(qp, slot, start));
 	ibd_aim_part(wr, batch, slot, start, count);
 }
 
-/* Describes as much as one sink holds in batch->sg. Returns the entries. */
-static int ibd_sink_take_segment(struct ibd_conn *conn, struct ibd_batch *batch,
+/* Describes as much as one read MR holds in batch->sg. Returns the entries. */
+static int ibd_read_mr_take_segment(struct ibd_qp *qp, struct ibd_batch *batch,
 				 struct ibd_slot *slot, u32 pages)
 {
-	struct ibd_cursor *cursor = &conn->sender.cursor;
+	struct ibd_cursor *cursor = &qp->sender.cursor;
 	struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[cursor->index];
-	struct ib_sge sge = ibd_cursor_peek(conn, slot);
+	struct ib_sge sge = ibd_cursor_peek(qp, slot);
 	u32 length = min_t(u32, sge.length, pages * PAGE_SIZE - offset_in_page(sge.addr));
 
 	ibd_cursor_skip(cursor, slot, length);
 	return ibd_map_slice(lmr->map, lmr->offset + sge.addr - lmr->local, length, batch->sg);
 }
 
-static int ibd_sink_take_list(struct ibd_conn *conn, struct ibd_batch *batch,
+static int ibd_read_mr_take_list(struct ibd_qp *qp, struct ibd_batch *batch,
 			      struct ibd_slot *slot, u32 pages)
 {
-	struct ibd_cursor *cursor = &conn->sender.cursor;
+	struct ibd_cursor *cursor = &qp->sender.cursor;
 	struct ib_sge sge;
 	int count = 0;
 
 	do {
-		sge = ibd_cursor_peek(conn, slot);
+		sge = ibd_cursor_peek(qp, slot);
 		if (count && offset_in_page(sge.addr))
 			break;
 		sge.length = min_t(u32, sge.length, pages * PAGE_SIZE - offset_in_page(sge.addr));
@@ -305,78 +330,78 @@ static int ibd_sink_take_list(struct ibd_conn *conn, struct ibd_batch *batch,
 	return count;
 }
 
-static int ibd_emit_sink_read(struct ibd_conn *conn, struct ibd_batch *batch,
+static int ibd_emit_read_via_mr(struct ibd_qp *qp, struct ibd_batch *batch,
 			      struct ibd_slot *slot)
 {
-	u32 pages = ibd_sink_pages(conn->ia);
-	struct ibd_sender *sender = &conn->sender;
-	struct ib_mr *mr = sender->sinks[sender->next_sink];
+	u32 pages = ibd_read_mr_pages(qp->queues->ia);
+	struct ibd_sender *sender = &qp->sender;
+	struct ib_mr *mr = sender->read_mrs[sender->next_read_mr];
 	u32 kind, start = sender->cursor.total;
 	union ibd_wr *wr;
 	int nents, err;
 	u8 flags;
 
-	nents = slot->flags & IBD_SLOT_SG ? ibd_sink_take_list(conn, batch, slot, pages) :
-					    ibd_sink_take_segment(conn, batch, slot, pages);
-	/* The sink's address goes on the wire, so it must not be the kernel's. */
+	nents = slot->flags & IBD_SLOT_SG ? ibd_read_mr_take_list(qp, batch, slot, pages) :
+					    ibd_read_mr_take_segment(qp, batch, slot, pages);
+	/* The MR's address goes on the wire, so it must not be the kernel's. */
 	err = ibd_mr_map(mr, batch->sg, nents, sender->cursor.total - start,
 			 offset_in_page(sg_dma_address(batch->sg)));
 	if (err)
 		return err;
-	sender->next_sink = (sender->next_sink + 1) % sender->num_sinks;
-	sender->sinks_taken++;
+	sender->next_read_mr = (sender->next_read_mr + 1) % sender->num_read_mrs;
+	sender->read_mrs_taken++;
 	*batch->next_sge++ = (struct ib_sge){ mr->iova, mr->length, mr->lkey };
 
-	kind = ibd_cursor_kind(conn, slot) | IBD_WR_SINK;
-	flags = ibd_part_flags(conn, slot, start) & IB_SEND_FENCE;
-	ibd_emit_register(conn, batch, IBD_WR_PART, 0, mr,
+	kind = ibd_cursor_kind(qp, slot) | IBD_WR_READ_MR;
+	flags = ibd_part_flags(qp, slot, start) & IB_SEND_FENCE;
+	ibd_emit_register(qp, batch, IBD_WR_PART, 0, mr,
 			  IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
-	if (conn->ia->iwarp) {
-		wr = ibd_emit(conn, batch, kind, IB_WR_RDMA_READ_WITH_INV, IB_SEND_SIGNALED);
+	if (qp->queues->ia->iwarp) {
+		wr = ibd_emit(qp, batch, kind, IB_WR_RDMA_READ_WITH_INV, IB_SEND_SIGNALED);
 		wr->send.ex.invalidate_rkey = mr->lkey;
 	} else {
-		wr = ibd_emit(conn, batch, IBD_WR_PART, IB_WR_RDMA_READ, flags);
-		ibd_emit_invalidate(conn, batch, kind, IB_SEND_FENCE | IB_SEND_SIGNALED, mr->rkey);
+		wr = ibd_emit(qp, batch, IBD_WR_PART, IB_WR_RDMA_READ, flags);
+		ibd_emit_invalidate(qp, batch, kind, IB_SEND_FENCE | IB_SEND_SIGNALED, mr->rkey);
 	}
 	ibd_aim_part(wr, batch, slot, start, 1);
 	return 0;
 }
 
-static bool ibd_needs_sink(struct ibd_conn *conn, struct ibd_slot *slot)
+static bool ibd_needs_read_mr(struct ibd_qp *qp, struct ibd_slot *slot)
 {
 	if (slot->flags & IBD_SLOT_SG)
 		return true;
-	return slot->length && !(ibd_slot_lmrs(slot)[conn->sender.cursor.index]->privileges &
+	return slot->length && !(ibd_slot_lmrs(slot)[qp->sender.cursor.index]->privileges &
 				 DAT_MEM_PRIV_REMOTE_WRITE_FLAG);
 }
 
-static int ibd_emit_read(struct ibd_conn *conn, struct ibd_batch *batch, struct ibd_slot *slot)
+static int ibd_emit_read(struct ibd_qp *qp, struct ibd_batch *batch, struct ibd_slot *slot)
 {
-	struct ibd_ia *ia = conn->ia;
+	struct ibd_ia *ia = qp->queues->ia;
 
-	if (ia->sinks && ibd_needs_sink(conn, slot))
-		return ibd_emit_sink_read(conn, batch, slot);
+	if (ia->read_mrs && ibd_needs_read_mr(qp, slot))
+		return ibd_emit_read_via_mr(qp, batch, slot);
 
 	if (!slot->length)
-		ibd_emit_empty(conn, batch, IBD_WR_SEND, IB_WR_RDMA_READ,
-			       ibd_part_flags(conn, slot, 0));
+		ibd_emit_empty(qp, batch, IBD_WR_SEND, IB_WR_RDMA_READ,
+			       ibd_part_flags(qp, slot, 0));
 	else
-		ibd_emit_part(conn, batch, slot, ia->sinks ? 1 :
+		ibd_emit_part(qp, batch, slot, ia->read_mrs ? 1 :
 			      min_t(int, ia->limits.read_sge, slot->max_sge));
 	return 0;
 }
 
-/* One step of a slot that is not simple. */
-static noinline void ibd_step(struct ibd_ep *ep, struct ibd_batch *batch,
+/* Adds the next work requests of a slot that does not simply become one. */
+static noinline void ibd_step(struct ibd_queues *queues, struct ibd_batch *batch,
 			      struct ibd_slot *slot)
 {
-	struct ibd_conn *conn = ep->conn;
-	struct ibd_cursor *cursor = &conn->sender.cursor;
+	struct ibd_qp *qp = queues->qp;
+	struct ibd_cursor *cursor = &qp->sender.cursor;
 	int err = 0;
 
 	if (slot->operation == IBD_BIND) {
-		ibd_emit_bind(conn, batch, slot);
-		ep->send.sent++;
+		ibd_emit_bind(qp, batch, slot);
+		queues->send.sent++;
 		return;
 	}
 	if (!cursor->total) {
@@ -386,16 +411,16 @@ static noinline void ibd_step(struct ibd_ep *ep, struct ibd_batch *batch,
 	}
 
 	if (slot->operation == DAT_DTO_RDMA_READ)
-		err = ibd_emit_read(conn, batch, slot);
+		err = ibd_emit_read(qp, batch, slot);
 	else
-		ibd_emit_part(conn, batch, slot, slot->max_sge);
+		ibd_emit_part(qp, batch, slot, slot->max_sge);
 
 	if (err) {
-		ep->send.qp = NULL;
-		ibd_post_failed(conn, err);
+		queues->send.hw = NULL;
+		ibd_post_failed(qp, err);
 	} else if (cursor->total == slot->length) {
 		*cursor = (struct ibd_cursor){};
-		ep->send.sent++;
+		queues->send.sent++;
 	}
 }
 
@@ -419,116 +444,118 @@ static bool ibd_sync_is_fenced(const struct ibd_slot *slot)
 	return slot->flags & IBD_SLOT_SYNC && slot->send_flags & IB_SEND_FENCE;
 }
 
-/* @slot is NULL for the probes. */
-static bool ibd_step_is_blocked(struct ibd_ep *ep, struct ibd_slot *slot)
+/* Must the next step wait for a completion? @slot is NULL for internal work requests. */
+static bool ibd_step_is_blocked(struct ibd_queues *queues, struct ibd_slot *slot)
 {
-	struct ibd_conn *conn = ep->conn;
-	struct ibd_sender *sender = &conn->sender;
+	struct ibd_qp *qp = queues->qp;
+	struct ibd_sender *sender = &qp->sender;
 
 	if (ibd_sender_is_full(sender))
 		return true;
 	if (!slot)
 		return false;
 	/* A sync for the adapter would undo a read that is yet to be synced for the CPU. */
-	if (ibd_sync_is_fenced(slot) && ibd_read_is_unfinished(&ep->send))
+	if (ibd_sync_is_fenced(slot) && ibd_read_is_unfinished(&queues->send))
 		return true;
-	if (!(slot->flags & IBD_SLOT_SPLIT) || slot->operation != DAT_DTO_RDMA_READ ||
-	    !conn->ia->sinks)
+	if (!(slot->flags & IBD_SLOT_SPLIT) || slot->operation != DAT_DTO_RDMA_READ)
 		return false;
-	if (slot->send_flags & IB_SEND_FENCE && ibd_read_is_unfinished(&ep->send))
+	if (slot->send_flags & IB_SEND_FENCE && ibd_has_quirk(qp, NO_READ_FENCE) &&
+	    ibd_read_is_unfinished(&queues->send))
 		return true;
-	if (!ibd_needs_sink(conn, slot) ||
-	    sender->sinks_taken - READ_ONCE(sender->sinks_back) < sender->num_sinks)
+	if (!queues->ia->read_mrs || !ibd_needs_read_mr(qp, slot) ||
+	    sender->read_mrs_taken - READ_ONCE(sender->read_mrs_back) < sender->num_read_mrs)
 		return false;
-	ibd_sinks_ask_for_more(conn);
+	ibd_read_mrs_ask_for_more(qp);
 	return true;
 }
 
 /* Looks again under the poller's lock, so that the completion is not missed. */
-static noinline bool ibd_step_must_wait(struct ibd_ep *ep, struct ibd_slot *slot)
+static noinline bool ibd_step_must_wait(struct ibd_queues *queues, struct ibd_slot *slot)
 {
-	struct ibd_evd *evd = ep->send.evd;
+	struct ibd_evd *evd = queues->send.evd;
 	bool blocked;
 
 	/* Only the lock orders a fenced slot's sync after the poller's. */
-	if (!(slot && ibd_sync_is_fenced(slot)) && !ibd_step_is_blocked(ep, slot))
+	if (!(slot && ibd_sync_is_fenced(slot)) && !ibd_step_is_blocked(queues, slot))
 		return false;
 	ibd_evd_lock(evd);
-	blocked = ibd_step_is_blocked(ep, slot);
+	blocked = ibd_step_is_blocked(queues, slot);
 	if (blocked) {
-		ep->conn->send_lane.watched = true;
+		queues->qp->send_cq.watched = true;
 		ibd_poller_take_over(evd);
 	}
 	ibd_evd_unlock(evd);
 	return blocked;
 }
 
-static noinline void ibd_emit_probes(struct ibd_ep *ep, struct ibd_batch *batch)
+static noinline void ibd_emit_internal(struct ibd_queues *queues, struct ibd_batch *batch)
 {
-	struct ibd_conn *conn = ep->conn;
-	struct ibd_sender *sender = &conn->sender;
+	struct ibd_qp *qp = queues->qp;
+	struct ibd_sender *sender = &qp->sender;
 
-	if (ibd_step_must_wait(ep, NULL))
+	if (ibd_step_must_wait(queues, NULL))
 		return;
-	if (sender->probes & IBD_PROBE_MARK)
-		ibd_emit_empty(conn, batch, IBD_WR_MARK, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
-	sender->probes &= ~IBD_PROBE_MARK;
+	if (sender->internal_wrs & IBD_INTERNAL_DRAIN)
+		ibd_emit_empty(qp, batch, IBD_WR_DRAIN, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
+	sender->internal_wrs &= ~IBD_INTERNAL_DRAIN;
 
-	/* The poller is done with the last ping's numbers once it clears this. */
-	if (!sender->probes || smp_load_acquire(&sender->pinging))
+	/* The poller is done with the last keepalive's numbers once it clears this. */
+	if (!sender->internal_wrs || smp_load_acquire(&sender->keepalive_out))
 		return;
-	/* A read is a ping too, and rxe cannot repeat it once an empty request follows. */
-	if (!conn->ia->iwarp && ibd_read_is_unfinished(&ep->send))
+	/* An unfinished read serves as a keepalive too. */
+	if (ibd_has_quirk(qp, EMPTY_WR_STOPS_READ_RETRY) && ibd_read_is_unfinished(&queues->send))
 		return;
-	ibd_emit_empty(conn, batch, IBD_WR_PING,
-		       conn->ping_reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
-	sender->ping_seq = ep->send.sent;
-	sender->ping_count = sender->posted;
-	WRITE_ONCE(sender->pinging, true);
-	sender->probes = 0;
+	trace_dat_keepalive(ibd_queue_id(&queues->send));
+	ibd_emit_empty(qp, batch, IBD_WR_KEEPALIVE,
+		       sender->keepalive_reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE,
+		       IB_SEND_SIGNALED);
+	sender->keepalive_seq = queues->send.sent;
+	sender->keepalive_count = sender->posted;
+	WRITE_ONCE(sender->keepalive_out, true);
+	sender->internal_wrs = 0;
 }
 
 /* Returns true if there is more to do than the batch holds. */
-static __always_inline bool ibd_batch_fill(struct ibd_ep *ep, struct ibd_batch *batch)
+static __always_inline bool ibd_batch_fill(struct ibd_queues *queues, struct ibd_batch *batch)
 {
-	struct ibd_queue *queue = &ep->send;
-	struct ibd_conn *conn = ep->conn;
+	struct ibd_queue *queue = &queues->send;
+	struct ibd_qp *qp = queues->qp;
 
 	while (queue->sent != queue->tail) {
 		struct ibd_slot *slot = ibd_slot(queue, queue->sent);
 
-		if (likely(!(slot->flags & IBD_SLOT_SPLIT) && !ibd_sender_is_full(&conn->sender))) {
+		if (likely(!(slot->flags & IBD_SLOT_SPLIT) && !ibd_sender_is_full(&qp->sender))) {
 			if (unlikely(slot->flags & IBD_SLOT_SYNC)) {
 				if (slot->send_flags & IB_SEND_FENCE &&
-				    ibd_step_must_wait(ep, slot))
+				    ibd_step_must_wait(queues, slot))
 					return false;
 				ibd_slot_sync(slot, false);
 			}
-			ibd_emit_simple(conn, batch, slot, queue->sent++);
-		} else if (!queue->qp || ibd_step_must_wait(ep, slot)) {
+			ibd_emit_simple(qp, batch, slot, queue->sent++);
+		} else if (!queue->hw || ibd_step_must_wait(queues, slot)) {
 			return false;
 		} else if (slot->flags & IBD_SLOT_SPLIT) {
-			ibd_step(ep, batch, slot);
+			ibd_step(queues, batch, slot);
 			if (batch->next_sge >= batch->sges + IBD_BATCH_SGES - IBD_MAX_IOV)
 				return true;
 		}
 		if (unlikely(batch->next_wr > batch->wrs + IBD_BATCH_WRS - IBD_STEP_WRS))
 			return true;
 	}
-	if (unlikely(conn->sender.probes))
-		ibd_emit_probes(ep, batch);
+	if (unlikely(qp->sender.internal_wrs))
+		ibd_emit_internal(queues, batch);
 	return false;
 }
 
-/* Steps back to what the adapter refused, so that no mark vouches for it. */
-void ibd_send_failed(struct ibd_ep *ep, u64 ticket, int err)
+/* Steps back to what the adapter refused, so that no drain request vouches for it. */
+void ibd_send_failed(struct ibd_queues *queues, u64 wr_id, int err)
 {
-	ep->send.sent -= (u16)(ep->send.sent - (ticket >> IBD_WR_SEQ_SHIFT));
-	ep->send.qp = NULL;
-	ibd_post_failed(ep->conn, err);
+	queues->send.sent -= (u16)(queues->send.sent - (wr_id >> IBD_WR_SEQ_SHIFT));
+	queues->send.hw = NULL;
+	ibd_post_failed(queues->qp, err);
 }
 
-static __always_inline void ibd_batch_post(struct ibd_ep *ep, struct ibd_batch *batch)
+static __always_inline void ibd_batch_post(struct ibd_queues *queues, struct ibd_batch *batch)
 {
 	const struct ib_send_wr *bad = &batch->wrs->send;
 	int err;
@@ -536,72 +563,76 @@ static __always_inline void ibd_batch_post(struct ibd_ep *ep, struct ibd_batch *
 	if (unlikely(batch->next_wr == batch->wrs))
 		return;
 	batch->next_wr[-1].send.next = NULL;
-	err = ib_post_send(ep->conn->qp, &batch->wrs->send, &bad);
+	err = ib_post_send(queues->qp->hw, &batch->wrs->send, &bad);
 	if (unlikely(err))
-		ibd_send_failed(ep, bad->wr_id, err);
+		ibd_send_failed(queues, bad->wr_id, err);
 }
 
 /* Gives the adapter all that it can take now. */
-void ibd_send_run(struct ibd_ep *ep)
+void ibd_send_run(struct ibd_queues *queues)
 {
 	bool more = true;
 
-	lockdep_assert_held(&ep->lock);
+	lockdep_assert_held(&queues->lock);
 
-	while (more && likely(ep->send.qp)) {
+	while (more && likely(queues->send.hw)) {
 		struct ibd_batch *batch = ibd_batch_begin();
 
-		more = ibd_batch_fill(ep, batch);
-		ibd_batch_post(ep, batch);
+		more = ibd_batch_fill(queues, batch);
+		ibd_batch_post(queues, batch);
+		ibd_batch_end();
 	}
 }
 
-void ibd_send_probe(struct ibd_ep *ep, u8 probe)
+/* Asks for internal work requests, which follow all that has been posted. */
+void ibd_send_internal(struct ibd_queues *queues, u8 which)
 {
-	ep->conn->sender.probes |= probe;
-	ibd_send_run(ep);
+	queues->qp->sender.internal_wrs |= which;
+	ibd_send_run(queues);
 }
 
-/* Makes sure that a completion follows all that has been posted. */
-void ibd_send_mark(struct ibd_ep *ep)
+/* Makes sure that a completion follows all that has been posted, unsignalled or not. */
+void ibd_send_drain(struct ibd_queues *queues)
 {
-	if (!ep->conn)
+	if (!queues->qp)
 		return;
-	ibd_send_probe(ep, ep->send.unsignalled ? IBD_PROBE_MARK : 0);
-	ep->send.unsignalled = 0;
+	ibd_send_internal(queues, queues->send.unsignalled ? IBD_INTERNAL_DRAIN : 0);
+	queues->send.unsignalled = 0;
 }
 
 /*
- * On a QP in error. The first flush tells which unsignalled work had succeeded,
- * and this makes sure that there is one, even with no such work if @always.
- * Returns whether to wait for it.
+ * Makes sure that the send queue of a stopped QP has something to flush, if it has
+ * unfinished work or if @always. Returns whether a flush is to be waited for.
  */
-bool ibd_send_last_mark(struct ibd_conn *conn, bool always)
+bool ibd_send_drain_stopped(struct ibd_qp *qp, bool always)
 {
-	struct ibd_ep *ep = conn->ep;
+	struct ibd_queues *queues = qp->queues;
 	struct ibd_batch *batch;
 	bool posted = false;
 
-	spin_lock_bh(&ep->lock);
-	if (always || READ_ONCE(ep->send.done) != ep->send.sent) {
+	spin_lock_bh(&queues->lock);
+	if (always || READ_ONCE(queues->send.done) != queues->send.sent) {
 		batch = ibd_batch_begin();
-		ibd_emit_empty(conn, batch, IBD_WR_MARK, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
+		ibd_emit_empty(qp, batch, IBD_WR_DRAIN, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
 		batch->wrs->send.next = NULL;
-		posted = !ib_post_send(conn->qp, &batch->wrs->send, NULL);
+		posted = !ib_post_send(qp->hw, &batch->wrs->send, NULL);
+		ibd_batch_end();
 	}
-	spin_unlock_bh(&ep->lock);
+	spin_unlock_bh(&queues->lock);
 	return posted;
 }
 
-/* The same for the receive queue. The ticket is of a finished receive, so it fails none. */
-void ibd_recv_last_mark(struct ibd_conn *conn)
+/* The same for the receive queue. The number is that of a finished receive, so it fails none. */
+bool ibd_recv_drain_stopped(struct ibd_qp *qp)
 {
-	struct ibd_ep *ep = conn->ep;
+	struct ibd_queues *queues = qp->queues;
 	struct ib_recv_wr wr = {
-		.wr_id = ibd_ticket(&conn->recv_lane, IBD_WR_RECV, READ_ONCE(ep->recv.done) - 1),
+		.wr_id = ibd_wr_id(&qp->recv_cq, IBD_WR_RECV_DRAIN, READ_ONCE(queues->recv.done) - 1),
 	};
+	int err;
 
-	spin_lock_bh(&ep->lock);
-	ib_post_recv(conn->qp, &wr, NULL);
-	spin_unlock_bh(&ep->lock);
+	spin_lock_bh(&queues->lock);
+	err = ib_post_recv(qp->hw, &wr, NULL);
+	spin_unlock_bh(&queues->lock);
+	return !err;
 }

@@ -1,49 +1,58 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
 /*
- * The part of issue.c that is inlined into the posts: a simple slot with nothing
- * waiting before it becomes one work request, without a batch. Under ep->lock.
+ * Giving work to the adapter, and the part of issue.c that is inlined into the posts. There
+ * a simple slot with nothing waiting before it becomes one work request, without a batch.
+ * All is under the EP's lock.
  *
- * It calls the driver as ib_post_send() does, whose dummy variable would cost
- * each post a stack protector.
+ * It calls the driver as ib_post_send() does, whose dummy variable would cost each post a
+ * stack protector.
  */
-#ifndef IBD_ISSUE_H
-#define IBD_ISSUE_H
+#ifndef IBD_QUEUE_ISSUE_H
+#define IBD_QUEUE_ISSUE_H
 
-#include "conn.h"
+#include "queue/qp.h"
 
 /* The most work requests of one step: register, read, invalidate. */
 #define IBD_STEP_WRS	3
 
-void ibd_recv_failed(struct ibd_ep *ep, u64 ticket, int err);
-void ibd_send_failed(struct ibd_ep *ep, u64 ticket, int err);
+int ibd_wr_batches_init(void);
+void ibd_wr_batches_exit(void);
+void ibd_recv_run(struct ibd_queues *queues);
+void ibd_send_run(struct ibd_queues *queues);
+void ibd_recv_failed(struct ibd_queues *queues, u64 wr_id, int err);
+void ibd_send_failed(struct ibd_queues *queues, u64 wr_id, int err);
+void ibd_send_internal(struct ibd_queues *queues, u8 which);
+void ibd_send_drain(struct ibd_queues *queues);
+bool ibd_send_drain_stopped(struct ibd_qp *qp, bool always);
+bool ibd_recv_drain_stopped(struct ibd_qp *qp);
 
-/* One place stays free, for the mark that a teardown posts. */
+/* One place stays free, for the drain request of a teardown. */
 static __always_inline bool ibd_sender_is_full(struct ibd_sender *sender)
 {
 	return sender->posted - READ_ONCE(sender->completed) + IBD_STEP_WRS >= sender->depth;
 }
 
-/* Half a queue of work requests is signalled, whatever their @flags. */
-static __always_inline void ibd_send_wr_start(struct ib_send_wr *wr, struct ibd_conn *conn,
+/* One work request in each half of the queue is signalled, or it could fill up for good. */
+static __always_inline void ibd_send_wr_start(struct ib_send_wr *wr, struct ibd_qp *qp,
 					      u32 seq, u32 kind, u8 opcode, u8 flags)
 {
-	struct ibd_sender *sender = &conn->sender;
+	struct ibd_sender *sender = &qp->sender;
 
 	if (flags & IB_SEND_SIGNALED || ++sender->unsignalled >= sender->depth / 2) {
 		flags |= IB_SEND_SIGNALED;
 		sender->unsignalled = 0;
 	}
 	sender->posted++;
-	wr->wr_id = ibd_ticket(&conn->send_lane, kind, seq) |
+	wr->wr_id = ibd_wr_id(&qp->send_cq, kind, seq) |
 		    (u64)sender->posted << IBD_WR_COUNT_SHIFT;
 	wr->opcode = opcode;
 	wr->send_flags = flags;
 }
 
-static __always_inline void ibd_send_wr_fill(struct ib_rdma_wr *wr, struct ibd_conn *conn,
+static __always_inline void ibd_send_wr_fill(struct ib_rdma_wr *wr, struct ibd_qp *qp,
 					     struct ibd_slot *slot, u32 seq)
 {
-	ibd_send_wr_start(&wr->wr, conn, seq, IBD_WR_SEND, slot->opcode, slot->send_flags);
+	ibd_send_wr_start(&wr->wr, qp, seq, IBD_WR_SEND, slot->opcode, slot->send_flags);
 	wr->wr.sg_list = slot->sge;
 	wr->wr.num_sge = slot->count;
 	wr->wr.ex.invalidate_rkey = slot->word;
@@ -51,49 +60,50 @@ static __always_inline void ibd_send_wr_fill(struct ib_rdma_wr *wr, struct ibd_c
 	wr->rkey = slot->rkey;
 }
 
-static __always_inline void ibd_recv_wr_fill(struct ib_recv_wr *wr, struct ibd_conn *conn,
+static __always_inline void ibd_recv_wr_fill(struct ib_recv_wr *wr, struct ibd_qp *qp,
 					     struct ibd_slot *slot, u32 seq)
 {
-	wr->wr_id = ibd_ticket(&conn->recv_lane, IBD_WR_RECV, seq);
+	wr->wr_id = ibd_wr_id(&qp->recv_cq, IBD_WR_RECV, seq);
 	wr->sg_list = slot->sge;
 	wr->num_sge = slot->count;
 }
 
 /* ibd_send_run(), when @slot, with no SPLIT, SYNC or ATOMIC, has just become number @seq. */
-static __always_inline void ibd_send_run_newest(struct ibd_ep *ep, struct ibd_conn *conn,
+static __always_inline void ibd_send_run_newest(struct ibd_queues *queues, struct ibd_qp *qp,
 						struct ibd_slot *slot, u32 seq)
 {
-	struct ibd_queue *queue = &ep->send;
-	struct ibd_lone_wrs *lone = &conn->lone;
+	struct ibd_queue *queue = &queues->send;
+	struct ibd_lone_wrs *lone = &qp->lone;
 	int err;
 
-	if (unlikely(queue->sent != seq || !queue->qp || conn->sender.probes ||
-		     ibd_sender_is_full(&conn->sender)))
-		return ibd_send_run(ep);
+	if (unlikely(queue->sent != seq || !queue->hw || qp->sender.internal_wrs ||
+		     ibd_sender_is_full(&qp->sender)))
+		return ibd_send_run(queues);
 
 	queue->sent = seq + 1;
-	ibd_send_wr_fill(&lone->rdma, conn, slot, seq);
-	err = queue->qp->device->ops.post_send(queue->qp, &lone->rdma.wr, &lone->bad_send);
+	ibd_send_wr_fill(&lone->rdma, qp, slot, seq);
+	err = queue->hw->device->ops.post_send(queue->hw, &lone->rdma.wr, &lone->bad_send);
 	if (unlikely(err))
-		ibd_send_failed(ep, ep->conn->lone.rdma.wr.wr_id, err);
+		ibd_send_failed(queues, queues->qp->lone.rdma.wr.wr_id, err);
 }
 
 /* The same for ibd_recv_run(). The queue has its QP. */
-static __always_inline void ibd_recv_run_newest(struct ibd_ep *ep, struct ibd_slot *slot, u32 seq)
+static __always_inline void ibd_recv_run_newest(struct ibd_queues *queues, struct ibd_slot *slot,
+						u32 seq)
 {
-	struct ibd_queue *queue = &ep->recv;
-	struct ibd_conn *conn = ep->conn;
+	struct ibd_queue *queue = &queues->recv;
+	struct ibd_qp *qp = queues->qp;
 	int err;
 
 	if (unlikely(queue->sent != seq || slot->flags & IBD_SLOT_SYNC))
-		return ibd_recv_run(ep);
+		return ibd_recv_run(queues);
 
-	ibd_recv_wr_fill(&conn->lone.recv, conn, slot, seq);
-	err = queue->qp->device->ops.post_recv(queue->qp, &conn->lone.recv, &conn->lone.bad_recv);
+	ibd_recv_wr_fill(&qp->lone.recv, qp, slot, seq);
+	err = queue->hw->device->ops.post_recv(queue->hw, &qp->lone.recv, &qp->lone.bad_recv);
 	if (unlikely(err))
-		ibd_recv_failed(ep, ep->conn->lone.recv.wr_id, err);
+		ibd_recv_failed(queues, queues->qp->lone.recv.wr_id, err);
 	else
 		queue->sent++;
 }
 
-#endif /* IBD_ISSUE_H */
+#endif /* IBD_QUEUE_ISSUE_H */

@@ -1,191 +1,256 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A conn's queue pair, with its lanes. It is ours rather than rdma_cm's, so that
- * it exists before the address is resolved, can outlive or precede the id, and
- * carries our name in "rdma resource".
+ * Creating and ending a QP. It is ours rather than a connection manager's, so that it
+ * exists before the address is resolved, and carries our name in "rdma resource". The
+ * manager only moves it through its states until it is ready to send.
+ *
+ * ib_drain_qp() waits without limit, and siw loses flushes. So the end of a QP collects
+ * what the adapter has to say for a bounded time, and the rest is flushed in software.
  */
-#include "conn.h"
+#include <linux/delay.h>
+
+#include "queue/issue.h"
+#include "queue/poll.h"
+#include "queue/read_mr.h"
+#include "queue/srq.h"
 
 #define IBD_MAX_INLINE	64
-/* Beside one for each slot: for probes, binds, and the mark of a teardown. */
+/* Beside one for each slot, these are for binds and internal work requests. */
 #define IBD_SPARE_WRS	8
+#define IBD_DRAIN_LIMIT	msecs_to_jiffies(100)
 
-/* In a hard interrupt, or under the driver's locks. */
+/* This runs in a hard interrupt or under the driver's locks, and even after a detach. */
 static void ibd_qp_event(struct ib_event *event, void *context)
 {
-	struct ibd_conn *conn = context;
+	struct ibd_qp *qp = context;
 
 	switch (event->event) {
 	case IB_EVENT_COMM_EST:
-		ibd_conn_overtaken(conn);
+		ibd_qp_notify(qp, IBD_QP_COMM_EST);
 		break;
 	case IB_EVENT_QP_LAST_WQE_REACHED:
-		WRITE_ONCE(conn->last_wqe, true);
+		set_bit(IBD_QP_LAST_WQE, &qp->notes);
 		break;
 	case IB_EVENT_QP_FATAL:
-		if (ibd_stream_peer_has_closed(conn)) {
-			ibd_conn_fault(conn, IBD_END_PEER);
+		if (ibd_has_quirk(qp, CLOSE_FAILS_SEND) && ibd_tcp_peek_peer_has_closed(&qp->peek)) {
+			ibd_qp_notify(qp, IBD_QP_PEER_CLOSED);
 			break;
 		}
 		fallthrough;
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
-		cmpxchg(&conn->qp_error, NULL, ib_event_msg(event->event));
-		ibd_conn_fault(conn, IBD_END_FAULT);
+		cmpxchg(&qp->error, NULL, ib_event_msg(event->event));
+		ibd_qp_notify(qp, IBD_QP_FAILED);
 		break;
 	default:
 		break;
 	}
 }
 
-/* rxe's have room for the mark of a teardown. */
-static u32 ibd_recv_wrs(const struct ibd_conn *conn, const struct ibd_ep *ep)
+/* A QP that is always drained has room for that work request. */
+static u32 ibd_qp_recv_depth(const struct ibd_qp *qp)
 {
-	return max(ep->recv.depth + conn->ia->limits.rxe, 1U);
+	return max(qp->queues->recv.depth + !!ibd_has_quirk(qp, LOOPBACK_USES_FREED_QP), 1U);
 }
 
-static u32 ibd_qp_create_hw(struct ibd_conn *conn, struct ibd_ep *ep)
+static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 {
+	struct ibd_queues *queues = qp->queues;
 	const struct ib_qp_cap cap = {
-		.max_send_wr = conn->sender.depth,
-		.max_send_sge = ep->send.ring.max_sge,
-		.max_recv_wr = ep->srq ? 0 : ibd_recv_wrs(conn, ep),
-		.max_recv_sge = ep->srq ? 0 : ep->recv.ring.max_sge,
+		.max_send_wr = qp->sender.depth,
+		.max_send_sge = queues->send.ring.max_sge,
+		.max_recv_wr = qp->srq ? 0 : ibd_qp_recv_depth(qp),
+		.max_recv_sge = qp->srq ? 0 : queues->recv.ring.max_sge,
 	};
 	struct ib_qp_init_attr attr = {
 		.event_handler = ibd_qp_event,
-		.qp_context = conn,
-		.send_cq = conn->send_lane.booking->cq->cq,
-		.recv_cq = conn->recv_lane.booking->cq->cq,
-		.srq = ep->srq ? ep->srq->srq : NULL,
+		.qp_context = qp,
+		.send_cq = qp->send_cq.reservation->cq->hw,
+		.recv_cq = qp->recv_cq.reservation->cq->hw,
+		.srq = qp->srq ? qp->srq->hw->srq : NULL,
 		.cap = cap,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
-		.port_num = conn->ia->port->num,
+		.port_num = queues->ia->port->num,
 	};
-	struct ib_qp *qp;
+	struct ib_qp *hw;
 
-	/* No attribute says how much an adapter can send inline. */
+	/* No attribute says how much an adapter can send inline, so we ask and see. */
 	attr.cap.max_inline_data = IBD_MAX_INLINE;
-	qp = ib_create_qp(conn->pz->pd, &attr);
-	if (qp == ERR_PTR(-EINVAL)) {
+	hw = ib_create_qp(qp->pz->pd->hw, &attr);
+	if (hw == ERR_PTR(-EINVAL)) {
 		attr.cap = cap;
-		qp = ib_create_qp(conn->pz->pd, &attr);
+		hw = ib_create_qp(qp->pz->pd->hw, &attr);
 	}
-	if (IS_ERR(qp)) {
-		ibd_dbg("EP %#lx: cannot create a QP: %pe", ibd_id(&ep->obj), qp);
+	if (IS_ERR(hw)) {
+		ibd_dbg("EP %#lx: cannot create a QP: %pe", ibd_queue_id(&queues->send), hw);
 		return DAT_OUT_OF(TEP);
 	}
-	conn->qp = qp;
-	conn->sender.max_inline = min_t(u32, attr.cap.max_inline_data, IBD_MAX_INLINE);
-	if (conn->srq)
-		ibd_srq_attach(conn->srq, conn);
+	qp->hw = hw;
+	qp->sender.max_inline = min_t(u32, attr.cap.max_inline_data, IBD_MAX_INLINE);
+	if (qp->srq)
+		ibd_srq_attach(qp->srq, qp);
 	return DAT_SUCCESS;
 }
 
-/* Under ia->mutex. A failure leaves the conn as it was. */
-u32 ibd_qp_create(struct ibd_conn *conn, struct ibd_ep *ep)
+static u32 ibd_qp_use_cq(struct ibd_qp *qp, struct ibd_cq_user *user, struct ibd_queue *queue,
+			 int entries, struct ibd_srq *srq)
 {
-	struct ibd_ia *ia = conn->ia;
-	int reads = ep->attr.max_rdma_read_out;
-	int sinks = ibd_sinks_wanted(ep);
-	int depth = min_t(int, ep->send.depth + IBD_SPARE_WRS + 2 * sinks, ia->limits.qp_depth);
 	u32 ret;
 
-	conn->sender.depth = depth;
-	conn->pz = ep->pz;
-	conn->srq = ep->srq;
-	atomic_inc(&conn->pz->qps);
-	if (conn->srq)
-		atomic_inc(&conn->srq->qps);
-
-	/* On siw a read leaves the send queue before it completes. */
-	ret = ibd_lane_open(&conn->send_lane, ep->send.evd,
-			    min(depth + reads + 1, ia->limits.cq_depth), NULL) ?:
-	      ibd_lane_open(&conn->recv_lane, ep->recv.evd,
-			    ep->srq ? ep->srq->hw_depth : ibd_recv_wrs(conn, ep), ep->srq) ?:
-	      ibd_sinks_create(conn, sinks) ?:
-	      ibd_qp_create_hw(conn, ep);
-	if (ret)
-		ibd_qp_destroy(conn);
+	user->qp = qp;
+	ret = ibd_cq_user_open(user, queue->evd, entries, srq);
+	user->wr_id = user->index << IBD_WR_INDEX_SHIFT | IBD_WR_OF_QP;
 	return ret;
 }
 
-static int ibd_qp_move(struct ib_qp *qp, struct rdma_cm_id *id, enum ib_qp_state state,
-		       u8 reads)
+/* Makes a QP for @queues that may have @reads under way. After a failure it can be tried again. */
+u32 ibd_qp_create(struct ibd_qp *qp, struct ibd_queues *queues, struct ibd_pz *pz,
+		  struct ibd_srq *srq, int reads)
 {
-	struct ib_qp_attr attr = { .qp_state = state };
-	int mask, err;
+	struct ibd_ia *ia = queues->ia;
+	int read_mrs = ia->read_mrs ? min(reads, IBD_MAX_READ_MRS) : 0;
+	int depth = min_t(int, queues->send.depth + IBD_SPARE_WRS + 2 * read_mrs,
+			  ia->limits.qp_depth);
+	u32 ret;
 
-	err = rdma_init_qp_attr(id, &attr, &mask);
-	if (err)
-		return err;
-	attr.max_dest_rd_atomic = reads;
-	attr.max_rd_atomic = reads;
-	/* The default makes a late receive cost 655 ms. */
-	attr.min_rnr_timer = IB_RNR_TIMER_001_28;
-	return ib_modify_qp(qp, &attr, mask);
+	lockdep_assert_held(&ia->mutex);
+
+	qp->queues = queues;
+	qp->quirks = ia->quirks;
+	qp->pz = pz;
+	qp->srq = srq;
+	qp->sender.depth = depth;
+
+	/* On siw a read leaves the send queue before it completes, so the CQ needs more room. */
+	ret = ibd_qp_use_cq(qp, &qp->send_cq, &queues->send,
+			    min(depth + reads + 1, ia->limits.cq_depth), NULL) ?:
+	      ibd_qp_use_cq(qp, &qp->recv_cq, &queues->recv,
+			    srq ? srq->hw_depth : ibd_qp_recv_depth(qp), srq) ?:
+	      ibd_read_mrs_create(qp, read_mrs) ?:
+	      ibd_qp_create_hw(qp);
+	if (ret)
+		ibd_qp_destroy(qp);
+	return ret;
 }
 
-/* Lets the QP take receives. On iWARP the driver does the rest when it connects. */
-int ibd_qp_init(struct ib_qp *qp, struct rdma_cm_id *id)
+/* Makes it the QP of its queues. It has had no work yet, so no completion races with this. */
+void ibd_qp_attach(struct ibd_qp *qp)
 {
-	const int mask = IB_QP_STATE | IB_QP_ACCESS_FLAGS | IB_QP_PORT;
-	struct ib_qp_attr attr = {
-		.qp_state = IB_QPS_INIT,
-		.qp_access_flags = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE,
-		.port_num = id->port_num,
-	};
-	int err;
+	struct ibd_queues *queues = qp->queues;
 
-	if (!rdma_protocol_iwarp(id->device, id->port_num))
-		return ibd_qp_move(qp, id, IB_QPS_INIT, 0);
-	err = ib_modify_qp(qp, &attr, mask);
-	attr.qp_state = IB_QPS_RTR;
-	return err ?: ib_modify_qp(qp, &attr, mask);
+	lockdep_assert_held(&queues->lock);
+
+	qp->send_cq.queue = &queues->send;
+	qp->recv_cq.queue = &queues->recv;
+	queues->qp = qp;
+	WRITE_ONCE(queues->first_error, NULL);
 }
 
-/* Once the peer's QP is known. Only then does INIT bring the access rights. */
-int ibd_qp_ready(struct ib_qp *qp, struct rdma_cm_id *id, u8 reads_in, u8 reads_out)
+/* Puts the QP in error, which stops its DMA. Returns false if it may still be running. */
+bool ibd_qp_stop(struct ibd_qp *qp)
 {
-	if (rdma_protocol_iwarp(id->device, id->port_num))
-		return 0;
-	return ibd_qp_move(qp, id, IB_QPS_INIT, 0) ?:
-	       ibd_qp_move(qp, id, IB_QPS_RTR, reads_in) ?:
-	       ibd_qp_move(qp, id, IB_QPS_RTS, reads_out);
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	return !ib_modify_qp(qp->hw, &attr, IB_QP_STATE);
 }
 
-/* rxe and siw leave a destroyed QP's completions behind. */
-static void ibd_qp_destroy_hw(struct ibd_conn *conn)
+static void ibd_qp_poll(struct ibd_qp *qp)
 {
-	ib_destroy_qp(conn->qp);
-	ibd_lane_drain(&conn->send_lane);
-	ibd_lane_drain(&conn->recv_lane);
+	ibd_cq_user_poll(&qp->send_cq);
+	ibd_cq_user_poll(&qp->recv_cq);
 }
 
-/* Afterwards the adapter touches no buffer of this conn. Harmless a second time. */
-void ibd_qp_destroy(struct ibd_conn *conn)
+/*
+ * Collects the completions of a stopped QP, since some adapters drop them when it is
+ * destroyed. The first flush on the send queue tells which unsignalled work had succeeded.
+ * With @both_queues, it waits for a flush on each, work or no work.
+ *
+ * Returns false if they have not come in time.
+ */
+bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
 {
-	struct ibd_srq *srq = conn->srq;
-	struct ibd_pz *pz = conn->pz;
+	ibd_time_t deadline = ibd_in(IBD_DRAIN_LIMIT);
+	bool sends = ibd_send_drain_stopped(qp, both_queues);
+	bool receives = both_queues && !qp->srq, posted = false;
+	bool buffers = may_have_buffers && qp->srq;
 
-	if (!pz)
-		return;
-	if (conn->qp && srq) {
-		guard(mutex)(&srq->mutex);
-		ibd_qp_destroy_hw(conn);
-		ibd_srq_detach(srq, conn);
-	} else if (conn->qp) {
-		ibd_qp_destroy_hw(conn);
+	for (;;) {
+		/* The buffers that it took are in the CQ before this is reported. */
+		bool last_wqe = test_bit(IBD_QP_LAST_WQE, &qp->notes);
+
+		/* A full queue has room again once its receives have been flushed. */
+		if (receives && !posted)
+			posted = ibd_recv_drain_stopped(qp);
+		ibd_qp_poll(qp);
+		if ((!sends || READ_ONCE(qp->send_cq.failed)) && (!buffers || last_wqe) &&
+		    (!receives || READ_ONCE(qp->recv_cq.drained)))
+			return true;
+		if (ibd_is_due(deadline))
+			return false;
+		usleep_range(50, 500);
 	}
-	conn->qp = NULL;
-	ibd_sinks_destroy(&conn->sender);
-	ibd_lane_close(&conn->send_lane);
-	ibd_lane_close(&conn->recv_lane);
+}
 
-	conn->pz = NULL;
+/* Takes the QP from all objects of the IA. The adapter's QP is destroyed unless @keep. */
+static void ibd_qp_leave(struct ibd_qp *qp, bool keep)
+{
+	struct ibd_srq *srq = qp->hw ? qp->srq : NULL;
+
+	/* A new QP may get this one's address, and must wait until its completions are polled. */
 	if (srq)
-		atomic_fetch_dec_release(&srq->qps);
-	atomic_fetch_dec_release(&pz->qps);
-	wake_up_all(&conn->ia->wait);
+		mutex_lock(&srq->mutex);
+	if (qp->hw && !keep) {
+		ib_destroy_qp(qp->hw);
+		/* rxe and siw leave a destroyed QP's completions behind. */
+		ibd_qp_poll(qp);
+	}
+	if (srq) {
+		ibd_srq_detach(srq, qp);
+		mutex_unlock(&srq->mutex);
+	}
+	if (!keep)
+		qp->hw = NULL;
+	ibd_read_mrs_destroy(&qp->sender);
+	ibd_cq_user_close(&qp->send_cq);
+	ibd_cq_user_close(&qp->recv_cq);
+}
+
+/* Afterwards the adapter touches no buffer of this QP. */
+void ibd_qp_destroy(struct ibd_qp *qp)
+{
+	ibd_qp_leave(qp, false);
+}
+
+/*
+ * For a QP whose destroy would wait for another host. It is stopped and drained, and was
+ * never connected, so it is as harmless as a destroyed one. It keeps only the verbs objects
+ * that it was made from, and so delays neither a free nor the IA's close.
+ */
+void ibd_qp_detach(struct ibd_qp *qp)
+{
+	qp->kept.pd = ibd_pd_get(qp->pz->pd);
+	qp->kept.send_cq = qp->send_cq.reservation->cq;
+	qp->kept.recv_cq = qp->recv_cq.reservation->cq;
+	kref_get(&qp->kept.send_cq->kref);
+	kref_get(&qp->kept.recv_cq->kref);
+	if (qp->srq) {
+		qp->kept.srq = qp->srq->hw;
+		kref_get(&qp->kept.srq->kref);
+	}
+	ibd_qp_leave(qp, true);
+}
+
+/* The last step for every QP. Its IA may have been closed by now. */
+void ibd_qp_release(struct ibd_qp *qp)
+{
+	if (qp->kept.pd) {
+		ib_destroy_qp(qp->hw);
+		if (qp->kept.srq)
+			ibd_hw_srq_put(qp->kept.srq);
+		ibd_cq_put(qp->kept.recv_cq);
+		ibd_cq_put(qp->kept.send_cq);
+		ibd_pd_put(qp->kept.pd);
+	}
+	ibd_tcp_peek_close(&qp->peek);
 }

@@ -1,86 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* An EP's rings of slots, and what is done to them off the data path. */
-#include "ep.h"
+/*
+ * What is done to an EP's queues off the data path: moving them to another ring or EVD
+ * when the EP is modified, and dropping their events when it is reset or freed.
+ */
+#include "queue/complete.h"
+#include "queue/read_mr.h"
+#include "queue/srq.h"
 
-/* kmalloc would round a default ring up to a page, and there are two an EP. */
-#define IBD_DEFAULT_RING	(IBD_DEFAULT_DTOS * IBD_SLOT_SIZE(IBD_DEFAULT_IOV))
-
-static struct kmem_cache *ibd_ring_cache;
-
-int ibd_rings_init(void)
+void ibd_queues_init(struct ibd_queues *queues, struct ibd_ia *ia, struct ibd_object *owner)
 {
-	ibd_ring_cache = kmem_cache_create("ibd_ring", IBD_DEFAULT_RING, 0,
-					   SLAB_HWCACHE_ALIGN, NULL);
-	return ibd_ring_cache ? 0 : -ENOMEM;
+	spin_lock_init(&queues->lock);
+	queues->ia = ia;
+	queues->send.queues = queues;
+	queues->send.evd = ia->hidden;
+	queues->recv.queues = queues;
+	queues->recv.evd = ia->hidden;
+	queues->soft_watermark = DAT_WATERMARK_INFINITE;
+	queues->hard_watermark = DAT_WATERMARK_INFINITE;
+	INIT_LIST_HEAD(&queues->parked);
+	ibd_async_source_init(&queues->soft_watermark_event, owner, DAT_ASYNC_WATERMARK_EVENT,
+			      DAT_SRQ_SOFT_HIGH_WATERMARK_EVENT);
+	ibd_deferred_init(&queues->add_read_mrs, ibd_read_mrs_add);
 }
 
-void ibd_rings_exit(void)
+/* They have no QP, and no event is queued. */
+void ibd_queues_destroy(struct ibd_queues *queues)
 {
-	kmem_cache_destroy(ibd_ring_cache);
+	ibd_async_source_cancel(&queues->soft_watermark_event);
+	ibd_deferred_cancel(queues->ia, &queues->add_read_mrs);
+	ibd_ring_free(&queues->send.ring);
+	ibd_ring_free(&queues->recv.ring);
 }
 
-static size_t ibd_ring_size(const struct ibd_ring *ring)
-{
-	return (ring->mask + 1) * ring->stride;
-}
-
-static bool ibd_ring_is_cached(const struct ibd_ring *ring)
-{
-	size_t size = ibd_ring_size(ring);
-
-	return size <= IBD_DEFAULT_RING && roundup_pow_of_two(size) > IBD_DEFAULT_RING;
-}
-
-bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth,
-		    int max_sge)
-{
-	u32 seq;
-
-	ring->mask = roundup_pow_of_two(max(depth, 1)) - 1;
-	ring->max_sge = max(max_sge, 1);
-	ring->stride = IBD_SLOT_SIZE(ring->max_sge);
-	if (ibd_ring_is_cached(ring))
-		ring->slots = kmem_cache_zalloc(ibd_ring_cache, GFP_KERNEL);
-	else
-		ring->slots = kvzalloc(ibd_ring_size(ring), GFP_KERNEL);
-	if (!ring->slots)
-		return false;
-
-	for (seq = 0; seq <= ring->mask; seq++) {
-		struct ibd_slot *slot = ibd_ring_slot(ring, seq);
-
-		slot->node.kind = IBD_NODE_SLOT;
-		slot->queue = queue;
-		slot->max_sge = ring->max_sge;
-	}
-	return true;
-}
-
-void ibd_ring_free(struct ibd_ring *ring)
-{
-	if (ring->slots && ibd_ring_is_cached(ring))
-		kmem_cache_free(ibd_ring_cache, ring->slots);
-	else
-		kvfree(ring->slots);
-	ring->slots = NULL;
-}
-
-/* Polls, and returns how many posts are still unfinished. Under ep->lock. */
-u32 ibd_queue_catch_up(struct ibd_queue *queue)
-{
-	u32 count;
-
-	ibd_evd_lock(queue->evd);
-	ibd_cqs_catch_up(queue->evd);
-	count = queue->tail - queue->done;
-	ibd_evd_unlock(queue->evd);
-	return count;
-}
-
-/* Under ep->lock, with no conn. */
+/* Would what is posted fit into a ring of this shape? There is no QP. */
 bool ibd_queue_fits(struct ibd_queue *queue, int depth, int max_sge)
 {
 	u32 seq = READ_ONCE(queue->head);
+
+	lockdep_assert_held(&queue->queues->lock);
 
 	if (queue->tail - seq > depth)
 		return false;
@@ -90,11 +47,14 @@ bool ibd_queue_fits(struct ibd_queue *queue, int depth, int max_sge)
 	return true;
 }
 
-/* Fails a receive that the adapter has not been given. Under both locks. */
-void ibd_queue_void(struct ibd_queue *queue, struct ibd_slot *slot)
+/* Fails a receive that the adapter has not been given. Its event comes in its turn. */
+void ibd_queue_fail_unposted(struct ibd_queue *queue, struct ibd_slot *slot)
 {
-	queue->voids += !(slot->flags & IBD_SLOT_VOID);
-	slot->flags = IBD_SLOT_VOID;
+	lockdep_assert_held(&queue->queues->lock);
+	lockdep_assert_held(&queue->evd->lock);
+
+	queue->unposted += !(slot->flags & IBD_SLOT_UNPOSTED);
+	slot->flags = IBD_SLOT_UNPOSTED;
 	slot->status = DAT_DTO_ERR_LOCAL_PROTECTION;
 	slot->count = 0;
 }
@@ -106,7 +66,7 @@ static void ibd_queue_unlink_events(struct ibd_queue *queue)
 	for (seq = queue->head; seq != queue->done; seq++) {
 		struct ibd_slot *slot = ibd_slot(queue, seq);
 
-		if (!(slot->flags & IBD_SLOT_SILENT))
+		if (!(slot->flags & IBD_SLOT_SUPPRESSED))
 			ibd_evd_unlink(queue->evd, &slot->node);
 	}
 }
@@ -124,23 +84,24 @@ static void ibd_slot_copy_receive(struct ibd_slot *to, struct ibd_slot *from)
 }
 
 /*
- * Swaps the ring and changes the EVD, under ep->lock, with no conn. So the slots
- * are receives, and those with an event have been voided: they are voided again
- * to queue it on the new EVD.
+ * Swaps the ring with @ring and changes the EVD. There is no QP, so the slots are receives,
+ * and those that have an event failed unposted. They fail again to queue it on the new EVD.
  */
 void ibd_queue_move(struct ibd_queue *queue, struct ibd_ring *ring, int depth,
-		    struct ibd_evd *evd, bool void_all)
+		    struct ibd_evd *evd, bool fail_all)
 {
 	struct ibd_evd *old = queue->evd;
 	u32 seq;
+
+	lockdep_assert_held(&queue->queues->lock);
 
 	ibd_evd_lock(old);
 	ibd_queue_unlink_events(queue);
 	for (seq = queue->head; seq != queue->tail; seq++) {
 		struct ibd_slot *slot = ibd_slot(queue, seq);
 
-		if (void_all || ibd_before(seq, queue->done))
-			ibd_queue_void(queue, slot);
+		if (fail_all || ibd_before(seq, queue->done))
+			ibd_queue_fail_unposted(queue, slot);
 		ibd_slot_copy_receive(ibd_ring_slot(ring, seq), slot);
 	}
 	queue->done = queue->head;
@@ -148,7 +109,7 @@ void ibd_queue_move(struct ibd_queue *queue, struct ibd_ring *ring, int depth,
 	swap(queue->ring, *ring);
 	queue->depth = depth;
 	queue->evd = evd;
-	queue->mute = evd == ibd_ia(&evd->obj)->hidden;
+	queue->no_events = evd == queue->queues->ia->hidden;
 	ibd_evd_unlock(old);
 
 	ibd_evd_lock(evd);
@@ -168,16 +129,18 @@ static void ibd_queue_discard_buffers(struct ibd_queue *queue)
 	}
 }
 
-/* Drops the queue's events, and all later ones of a dead EP. Under ep->lock. */
-void ibd_queue_discard(struct ibd_queue *queue)
+/* Drops the queue's events, and all later ones too if @for_good. */
+void ibd_queue_discard(struct ibd_queue *queue, bool for_good)
 {
-	struct ibd_ep *ep = queue->ep;
+	struct ibd_queues *queues = queue->queues;
+
+	lockdep_assert_held(&queues->lock);
 
 	ibd_evd_lock(queue->evd);
 	ibd_queue_unlink_events(queue);
 	WRITE_ONCE(queue->head, queue->done);
-	if (queue == &ep->recv && ep->buffers)
+	if (queue == &queues->recv && queues->buffers)
 		ibd_queue_discard_buffers(queue);
-	queue->mute |= ep->obj.dead;
+	queue->no_events |= for_good;
 	ibd_evd_unlock(queue->evd);
 }

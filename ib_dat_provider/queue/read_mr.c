@@ -1,110 +1,99 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A conn's read sinks: the MRs that iWARP needs for a read into memory that is
- * not open to the peer. MRs are dear and most connections never read, so a conn
- * starts with one, which is all that progress needs. The first time that a read
- * has to wait for it, the IA's work adds the rest. No post depends on that.
+ * On iWARP the response to a read is a remote write, so its target needs an MR that allows
+ * those. A QP lends one to each read into memory that is not open to the peer anyway.
+ *
+ * MRs are dear and most connections never read, so a QP starts with one, which is all that
+ * progress needs. The first time that a read has to wait for it, deferred work adds the
+ * rest. No post depends on that.
  */
-#include <linux/sched/mm.h>
-
-#include "conn.h"
-
-int ibd_sinks_wanted(const struct ibd_ep *ep)
-{
-	return ibd_ia(&ep->obj)->sinks ? min(ep->attr.max_rdma_read_out, IBD_MAX_SINKS) : 0;
-}
+#include "queue/read_mr.h"
 
 /* Returns how many of @count it could get. */
-static int ibd_sinks_alloc(struct ibd_pz *pz, struct ib_mr **mrs, int count)
+static int ibd_read_mrs_alloc(struct ibd_pz *pz, struct ib_mr **mrs, int count)
 {
 	int i;
 
 	for (i = 0; i < count; i++) {
-		mrs[i] = ibd_mr_alloc(pz, ibd_sink_pages(ibd_ia(&pz->obj)));
+		mrs[i] = ibd_mr_alloc(pz, ibd_read_mr_pages(ibd_ia(&pz->obj)));
 		if (IS_ERR(mrs[i]))
 			break;
 	}
 	return i;
 }
 
-static void ibd_sinks_free(struct ib_mr **mrs, int count)
+static void ibd_read_mrs_free(struct ib_mr **mrs, int count)
 {
 	while (count--)
 		ib_dereg_mr(mrs[count]);
 }
 
 /* Makes room for @count, and allocates the first. */
-u32 ibd_sinks_create(struct ibd_conn *conn, int count)
+u32 ibd_read_mrs_create(struct ibd_qp *qp, int count)
 {
-	struct ibd_sender *sender = &conn->sender;
+	struct ibd_sender *sender = &qp->sender;
 
 	if (!count)
 		return DAT_SUCCESS;
-	sender->sinks = kcalloc(count, sizeof(*sender->sinks), GFP_KERNEL);
-	if (!sender->sinks)
+	sender->read_mrs = kcalloc(count, sizeof(*sender->read_mrs), GFP_KERNEL);
+	if (!sender->read_mrs)
 		return DAT_OUT_OF(MEMORY);
-	sender->num_sinks = ibd_sinks_alloc(conn->pz, sender->sinks, 1);
-	sender->may_add_sinks = count > 1;
-	return sender->num_sinks ? DAT_SUCCESS : DAT_OUT_OF(MEMORY_REGION);
+	sender->num_read_mrs = ibd_read_mrs_alloc(qp->pz, sender->read_mrs, 1);
+	sender->max_read_mrs = count;
+	return sender->num_read_mrs ? DAT_SUCCESS : DAT_OUT_OF(MEMORY_REGION);
 }
 
-/* Once the conn has a reason, or before it has an EP: none is added after that. */
-void ibd_sinks_destroy(struct ibd_sender *sender)
+/* The QP is closed or was never attached, so none is being added. */
+void ibd_read_mrs_destroy(struct ibd_sender *sender)
 {
-	ibd_sinks_free(sender->sinks, sender->num_sinks);
-	sender->num_sinks = 0;
-	kfree(sender->sinks);
-	sender->sinks = NULL;
+	ibd_read_mrs_free(sender->read_mrs, sender->num_read_mrs);
+	sender->num_read_mrs = 0;
+	kfree(sender->read_mrs);
+	sender->read_mrs = NULL;
 }
 
-/* A read is waiting for a sink. Under ep->lock. */
-void ibd_sinks_ask_for_more(struct ibd_conn *conn)
+/* A read is waiting for an MR. A QP asks only once, even if the allocation then fails. */
+void ibd_read_mrs_ask_for_more(struct ibd_qp *qp)
 {
-	if (!conn->sender.may_add_sinks)
+	struct ibd_sender *sender = &qp->sender;
+
+	lockdep_assert_held(&qp->queues->lock);
+
+	if (sender->max_read_mrs <= sender->num_read_mrs)
 		return;
-	conn->sender.may_add_sinks = false;
-	WRITE_ONCE(conn->ep->short_of_sinks, true);
-	ibd_ia_add_chore(conn->ia, IBD_CHORE_SINKS);
+	sender->read_mrs_due = sender->max_read_mrs - sender->num_read_mrs;
+	sender->max_read_mrs = sender->num_read_mrs;
+	ibd_defer(qp->queues->ia, &qp->queues->add_read_mrs, 0);
 }
 
-/* Returns false unless the conn that asked is still there. Under ep->lock. */
-static bool ibd_sinks_add(struct ibd_ep *ep, struct ib_mr **mrs, int count)
+/* This is deferred work, under ia->mutex. So the QP may end meanwhile, but no other begins. */
+void ibd_read_mrs_add(struct ibd_deferred *deferred)
 {
-	struct ibd_sender *sender;
+	struct ibd_queues *queues = container_of(deferred, struct ibd_queues, add_read_mrs);
+	struct ib_mr *mrs[IBD_MAX_READ_MRS - 1];
+	struct ibd_pz *pz = NULL;
+	int count = 0;
 
-	if (!ep->short_of_sinks || !ibd_ep_is_live(ep))
-		return false;
-	sender = &ep->conn->sender;
-	memcpy(sender->sinks + 1, mrs, count * sizeof(*mrs));
-	sender->num_sinks += count;
-	/* The first may be in use, so its turn comes last. */
-	sender->next_sink = 1;
-	ibd_send_run(ep);
-	return true;
-}
+	spin_lock_bh(&queues->lock);
+	if (ibd_queues_are_live(queues)) {
+		pz = queues->qp->pz;
+		swap(count, queues->qp->sender.read_mrs_due);
+	}
+	spin_unlock_bh(&queues->lock);
 
-static void ibd_ep_grow_sinks(struct ibd_ep *ep)
-{
-	struct ib_mr *mrs[IBD_MAX_SINKS - 1];
-	int count = ibd_sinks_alloc(ep->pz, mrs, ibd_sinks_wanted(ep) - 1);
-	bool added;
+	count = ibd_read_mrs_alloc(pz, mrs, count);
 
-	spin_lock_bh(&ep->lock);
-	added = count && ibd_sinks_add(ep, mrs, count);
-	ep->short_of_sinks = false;
-	spin_unlock_bh(&ep->lock);
-	if (!added)
-		ibd_sinks_free(mrs, count);
-}
+	spin_lock_bh(&queues->lock);
+	if (count && ibd_queues_are_live(queues)) {
+		struct ibd_sender *sender = &queues->qp->sender;
 
-/* Under ia->mutex, so a conn may end meanwhile but none begins. */
-void ibd_sinks_grow(struct ibd_ia *ia)
-{
-	unsigned int noio = memalloc_noio_save();
-	struct ibd_ep *ep;
-
-	ibd_for_each(ep, ia, EP)
-		if (READ_ONCE(ep->short_of_sinks))
-			ibd_ep_grow_sinks(ep);
-	memalloc_noio_restore(noio);
+		memcpy(sender->read_mrs + 1, mrs, count * sizeof(*mrs));
+		sender->num_read_mrs += count;
+		/* The first may be in use, so its turn comes last. */
+		sender->next_read_mr = 1;
+		count = 0;
+		ibd_qp_notify(queues->qp, IBD_QP_PROGRESS);
+	}
+	spin_unlock_bh(&queues->lock);
+	ibd_read_mrs_free(mrs, count);
 }

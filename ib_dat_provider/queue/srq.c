@@ -7,27 +7,27 @@
  * can resize, so the adapter's queue starts out deeper than asked for, and is
  * replaced if that is not enough and no QP uses it.
  */
-#include "conn.h"
+#include "queue/srq.h"
 #include "queue/trace.h"
 
 #define IBD_SRQ_HEADROOM	4
 #define IBD_SRQ_MIN_DEPTH	256
 
 /* The new QP may have the address of one whose completions are being drained. */
-void ibd_srq_attach(struct ibd_srq *srq, struct ibd_conn *conn)
+void ibd_srq_attach(struct ibd_srq *srq, struct ibd_qp *qp)
 {
 	guard(mutex)(&srq->mutex);
 	spin_lock_bh(&srq->lock);
-	hash_add(srq->conns, &conn->by_qp, (unsigned long)conn->qp);
+	hash_add(srq->qps, &qp->by_hw, (unsigned long)qp->hw);
 	spin_unlock_bh(&srq->lock);
 }
 
-void ibd_srq_detach(struct ibd_srq *srq, struct ibd_conn *conn)
+void ibd_srq_detach(struct ibd_srq *srq, struct ibd_qp *qp)
 {
 	lockdep_assert_held(&srq->mutex);
 
 	spin_lock_bh(&srq->lock);
-	hash_del(&conn->by_qp);
+	hash_del(&qp->by_hw);
 	spin_unlock_bh(&srq->lock);
 }
 
@@ -35,27 +35,27 @@ static void ibd_srq_check_low(struct ibd_srq *srq)
 {
 	if (srq->low_armed && srq->available < srq->low_watermark) {
 		srq->low_armed = false;
-		ibd_alarm_raise(&srq->low_alarm);
+		ibd_async_source_raise(&srq->low_event);
 	}
 }
 
-/* Returns the conn that took the buffer. wc->qp may dangle: it is only compared. */
-struct ibd_conn *ibd_srq_consume(struct ibd_slot *buffer, const struct ib_wc *wc)
+/* Returns the QP that took the buffer. wc->qp may dangle: it is only compared. */
+struct ibd_qp *ibd_srq_consume(struct ibd_slot *buffer, const struct ib_wc *wc)
 {
 	struct ibd_srq *srq = buffer->srq;
-	struct ibd_conn *conn;
+	struct ibd_qp *qp;
 
 	spin_lock(&srq->lock);
-	hash_for_each_possible(srq->conns, conn, by_qp, (unsigned long)wc->qp)
-		if (conn->qp == wc->qp)
+	hash_for_each_possible(srq->qps, qp, by_hw, (unsigned long)wc->qp)
+		if (qp->hw == wc->qp)
 			break;
-	if (conn) {
+	if (qp) {
 		list_del(&buffer->node.link);
 		srq->available--;
 		ibd_srq_check_low(srq);
 	}
 	spin_unlock(&srq->lock);
-	return conn;
+	return qp;
 }
 
 void ibd_buffer_unpin(struct ibd_slot *buffer)
@@ -74,20 +74,22 @@ static bool ibd_buffer_pin(struct ibd_slot *buffer)
 	return true;
 }
 
-/* Its event has been handed out or dropped. Under the EVD's lock. */
+/* Its event has been handed out or dropped, so the slot can take another buffer. */
 void ibd_srq_recycle(struct ibd_slot *buffer)
 {
-	struct ibd_ep *ep = buffer->queue->ep;
+	struct ibd_queues *queues = buffer->queue->queues;
 	struct ibd_srq *srq = buffer->srq;
 
-	WRITE_ONCE(ep->buffers, ep->buffers - 1);
+	lockdep_assert_held(&buffer->queue->evd->lock);
+
+	WRITE_ONCE(queues->buffers, queues->buffers - 1);
 	spin_lock(&srq->lock);
 	list_add(&buffer->node.link, &srq->spare);
 	srq->outstanding--;
 	spin_unlock(&srq->lock);
 }
 
-static int ibd_buffer_post(struct ib_srq *hw, struct ibd_slot *buffer)
+static int ibd_buffer_post(struct ibd_hw_srq *hw, struct ibd_slot *buffer)
 {
 	struct ib_recv_wr wr = {
 		.wr_id = (unsigned long)buffer,
@@ -95,7 +97,7 @@ static int ibd_buffer_post(struct ib_srq *hw, struct ibd_slot *buffer)
 		.num_sge = buffer->count,
 	};
 
-	return ib_post_srq_recv(hw, &wr, NULL);
+	return ib_post_srq_recv(hw->srq, &wr, NULL);
 }
 
 static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_triplet *iov,
@@ -104,7 +106,7 @@ static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_tr
 	struct ibd_slot *buffer;
 	u32 ret;
 
-	if (!srq->srq || READ_ONCE(srq->failed))
+	if (!srq->hw || READ_ONCE(srq->failed))
 		return ibd_check_alive(&srq->obj) ?: DAT_BAD_STATE(SRQ_ERROR);
 	if ((u32)count > srq->max_iov)
 		return DAT_BAD_ARG(2);
@@ -117,7 +119,7 @@ static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_tr
 	buffer->cookie = cookie;
 	buffer->operation = DAT_DTO_RECEIVE;
 	buffer->status = IBD_PENDING;
-	ret = ibd_slot_gather(buffer, srq->pz, count, iov);
+	ret = ibd_slot_gather_recv(buffer, srq->pz, count, iov);
 	if (ret)
 		return ret;
 
@@ -128,11 +130,11 @@ static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_tr
 	if (buffer->flags & IBD_SLOT_SYNC)
 		ibd_slot_sync(buffer, false);
 	/* The completion takes our lock before it touches the buffer. */
-	if (ibd_buffer_post(srq->srq, buffer)) {
+	if (ibd_buffer_post(srq->hw, buffer)) {
 		ret = DAT_OUT_OF(SRQ);
 		goto unpin;
 	}
-	trace_dat_post(&srq->obj, buffer, 0);
+	trace_dat_post(ibd_id(&srq->obj), buffer, 0);
 	list_move_tail(&buffer->node.link, &srq->posted);
 	srq->available++;
 	srq->outstanding++;
@@ -162,7 +164,7 @@ u32 ibd_srq_query(struct dat_object *obj, struct dat_srq_param *param)
 	spin_lock_bh(&srq->lock);
 	*param = (struct dat_srq_param){
 		.ia_handle = obj->parent->handle,
-		.srq_state = srq->srq && !READ_ONCE(srq->failed) ?
+		.srq_state = srq->hw && !READ_ONCE(srq->failed) ?
 			     DAT_SRQ_STATE_OPERATIONAL : DAT_SRQ_STATE_ERROR,
 		.pz_handle = ibd_handle(&srq->pz->obj),
 		.max_recv_dtos = srq->depth,
@@ -177,12 +179,66 @@ u32 ibd_srq_query(struct dat_object *obj, struct dat_srq_param *param)
 
 static void ibd_srq_event(struct ib_event *event, void *context)
 {
-	struct ibd_srq *srq = context;
+	struct ibd_hw_srq *hw = context;
+	struct ibd_srq *srq;
 
-	if (event->event != IB_EVENT_SRQ_ERR)
+	rcu_read_lock();
+	srq = READ_ONCE(hw->owner);
+	if (srq && event->event == IB_EVENT_SRQ_ERR) {
+		WRITE_ONCE(srq->failed, true);
+		ibd_async_source_raise(&srq->failure_event);
+	}
+	rcu_read_unlock();
+}
+
+static struct ibd_hw_srq *ibd_hw_srq_create(struct ibd_srq *srq, int depth)
+{
+	struct ibd_hw_srq *hw = kmalloc(sizeof(*hw), GFP_KERNEL);
+	struct ib_srq_init_attr attr = {
+		.event_handler = ibd_srq_event,
+		.srq_context = hw,
+		.attr.max_wr = depth,
+		.attr.max_sge = max(srq->max_iov, 1),
+	};
+
+	if (!hw)
+		return NULL;
+	hw->owner = srq;
+	kref_init(&hw->kref);
+	hw->srq = ib_create_srq(srq->pz->pd->hw, &attr);
+	if (IS_ERR(hw->srq)) {
+		ibd_dbg("cannot create an SRQ of %d buffers: %pe", depth, hw->srq);
+		kfree(hw);
+		return NULL;
+	}
+	hw->pd = ibd_pd_get(srq->pz->pd);
+	return hw;
+}
+
+static void ibd_hw_srq_free(struct kref *kref)
+{
+	struct ibd_hw_srq *hw = container_of(kref, struct ibd_hw_srq, kref);
+
+	ib_destroy_srq(hw->srq);
+	ibd_pd_put(hw->pd);
+	kfree(hw);
+}
+
+void ibd_hw_srq_put(struct ibd_hw_srq *hw)
+{
+	kref_put(&hw->kref, ibd_hw_srq_free);
+}
+
+/* Drops the SRQ's reference, if @hw is not NULL. Afterwards no event of it reaches the SRQ. */
+static void ibd_hw_srq_disown(struct ibd_hw_srq *hw)
+{
+	if (!hw)
 		return;
-	WRITE_ONCE(srq->failed, true);
-	ibd_alarm_raise(&srq->failure_alarm);
+	if (kref_read(&hw->kref) > 1) {
+		WRITE_ONCE(hw->owner, NULL);
+		synchronize_rcu();
+	}
+	ibd_hw_srq_put(hw);
 }
 
 /* Gives the SRQ a new queue in the adapter, with all the buffers of the old. */
@@ -190,34 +246,29 @@ static u32 ibd_srq_replace(struct ibd_ia *ia, struct ibd_srq *srq, int depth)
 {
 	int hw_depth = min(max(IBD_SRQ_HEADROOM * depth, IBD_SRQ_MIN_DEPTH),
 			   ia->limits.srq_depth);
-	struct ib_srq_init_attr attr = {
-		.event_handler = ibd_srq_event,
-		.srq_context = srq,
-		.attr.max_wr = hw_depth,
-		.attr.max_sge = max(srq->max_iov, 1),
-	};
 	struct ibd_slot *buffer;
-	struct ib_srq *hw;
+	struct ibd_hw_srq *hw;
+	bool unused;
 	int err = 0;
 
-	if (atomic_read(&srq->qps))
+	lockdep_assert_held(&ia->mutex);
+
+	spin_lock_bh(&srq->lock);
+	unused = hash_empty(srq->qps);
+	spin_unlock_bh(&srq->lock);
+	hw = unused ? ibd_hw_srq_create(srq, hw_depth) : NULL;
+	if (!hw)
 		return DAT_OUT_OF(SRQ);
-	hw = ib_create_srq(srq->pz->pd, &attr);
-	if (IS_ERR(hw)) {
-		ibd_dbg("cannot create an SRQ of %d buffers: %pe", hw_depth, hw);
-		return DAT_OUT_OF(SRQ);
-	}
 
 	spin_lock_bh(&srq->lock);
 	list_for_each_entry(buffer, &srq->posted, node.link)
 		err = err ?: ibd_buffer_post(hw, buffer);
 	if (!err) {
-		swap(hw, srq->srq);
+		swap(hw, srq->hw);
 		srq->hw_depth = hw_depth;
 	}
 	spin_unlock_bh(&srq->lock);
-	if (hw)
-		ib_destroy_srq(hw);
+	ibd_hw_srq_disown(hw);
 	return err ? DAT_OUT_OF(SRQ) : DAT_SUCCESS;
 }
 
@@ -253,7 +304,7 @@ u32 ibd_srq_resize(struct dat_object *obj, int max_recv_dtos)
 	       ibd_srq_set_depth(ia, srq, max_recv_dtos);
 }
 
-/* Under ia->mutex, so that an event that is due is queued before the return. */
+/* If the event is due at once, it is queued before this returns. */
 static void ibd_srq_arm(struct ibd_srq *srq, int low_watermark)
 {
 	spin_lock_bh(&srq->lock);
@@ -261,7 +312,7 @@ static void ibd_srq_arm(struct ibd_srq *srq, int low_watermark)
 	srq->low_armed = true;
 	ibd_srq_check_low(srq);
 	spin_unlock_bh(&srq->lock);
-	ibd_alarms_post(ibd_ia(&srq->obj));
+	ibd_async_source_flush(&srq->low_event);
 }
 
 u32 ibd_srq_set_lw(struct dat_object *obj, int low_watermark)
@@ -280,23 +331,22 @@ u32 ibd_srq_set_lw(struct dat_object *obj, int low_watermark)
 	return DAT_SUCCESS;
 }
 
-/* With no QP left. This also takes back what rxe half filled and never completed. */
+/* No QP uses it any more. This also takes back what rxe half filled and never completed. */
 void ibd_srq_shut_down(struct ibd_srq *srq)
 {
 	struct ibd_slot *buffer;
-	struct ib_srq *hw;
+	struct ibd_hw_srq *hw;
 	LIST_HEAD(posted);
 
 	spin_lock_bh(&srq->lock);
-	hw = srq->srq;
-	srq->srq = NULL;
+	hw = srq->hw;
+	srq->hw = NULL;
 	list_splice_init(&srq->posted, &posted);
 	srq->outstanding -= srq->available;
 	srq->available = 0;
 	spin_unlock_bh(&srq->lock);
 
-	if (hw)
-		ib_destroy_srq(hw);
+	ibd_hw_srq_disown(hw);
 	list_for_each_entry(buffer, &posted, node.link)
 		ibd_buffer_unpin(buffer);
 }
@@ -310,10 +360,10 @@ static void ibd_srq_init(struct ibd_srq *srq, struct ibd_pz *pz, int max_iov)
 	INIT_LIST_HEAD(&srq->spare);
 	INIT_LIST_HEAD(&srq->posted);
 	ibd_pool_init(&srq->pool);
-	ibd_alarm_init(&srq->low_alarm, &srq->obj, DAT_ASYNC_WATERMARK_EVENT,
-		       DAT_SRQ_LOW_WATERMARK_EVENT);
-	ibd_alarm_init(&srq->failure_alarm, &srq->obj,
-		       DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, DAT_SRQ_OTHER_ERROR);
+	ibd_async_source_init(&srq->low_event, &srq->obj, DAT_ASYNC_WATERMARK_EVENT,
+			      DAT_SRQ_LOW_WATERMARK_EVENT);
+	ibd_async_source_init(&srq->failure_event, &srq->obj,
+			      DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, DAT_SRQ_OTHER_ERROR);
 }
 
 static bool ibd_srq_attr_is_valid(struct ibd_ia *ia, const struct dat_srq_attr *attr)
@@ -365,8 +415,8 @@ void ibd_srq_destroy(struct ibd_srq *srq)
 {
 	WRITE_ONCE(srq->obj.dead, true);
 	ibd_srq_shut_down(srq);
-	ibd_alarm_cancel(&srq->low_alarm);
-	ibd_alarm_cancel(&srq->failure_alarm);
+	ibd_async_source_cancel(&srq->low_event);
+	ibd_async_source_cancel(&srq->failure_event);
 	ibd_pool_destroy(&srq->pool);
 	srq->pz->users--;
 	ibd_object_remove(&srq->obj);
@@ -378,7 +428,7 @@ u32 ibd_srq_free(struct dat_object *obj)
 	u32 ret;
 
 	guard(mutex)(&ibd_ia(&srq->obj)->mutex);
-	ret = ibd_object_check_unused(&srq->obj, &srq->users, &srq->qps, DAT_BAD_STATE(SRQ_IN_USE));
+	ret = ibd_check_alive(&srq->obj) ?: srq->users ? DAT_BAD_STATE(SRQ_IN_USE) : DAT_SUCCESS;
 	if (!ret)
 		ibd_srq_destroy(srq);
 	return ret;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
-#include "ep.h"
+/* Defines the tracepoints. */
+#include "queue/slot.h"
 
 #define CREATE_TRACE_POINTS
 #include "queue/trace.h"

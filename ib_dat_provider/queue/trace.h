@@ -11,7 +11,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "ep.h"
+#include "queue/slot.h"
 
 /* Plain numbers, since trace-cmd and perf cannot evaluate an enum. */
 #define ibd_show_operation(operation) __print_symbolic(operation,	\
@@ -35,6 +35,10 @@
 	{ 10, "DISCONNECT_PENDING" }, { 11, "DISCONNECTED" },		\
 	{ 12, "COMPLETION_PENDING" })
 
+#define ibd_show_conn_state(state) __print_symbolic(state,		\
+	{ 0, "NEW" }, { 1, "STARTING" }, { 2, "CONNECTING" },		\
+	{ 3, "HANDSHAKE" }, { 4, "ESTABLISHED" }, { 5, "CLOSED" })
+
 #define ibd_show_event(event) __print_symbolic(event,			\
 	{ 0x4001, "ESTABLISHED" }, { 0x4002, "PEER_REJECTED" },		\
 	{ 0x4003, "NON_PEER_REJECTED" },				\
@@ -50,14 +54,22 @@
 	{ 10, "DISCONNECTED" }, { 11, "DEVICE_REMOVAL" },		\
 	{ 14, "ADDR_CHANGE" }, { 15, "TIMEWAIT_EXIT" })
 
+TRACE_EVENT(dat_keepalive,
+	    TP_PROTO(unsigned long handle),
+	    TP_ARGS(handle),
+	    TP_STRUCT__entry(__field(unsigned long, handle)),
+	    TP_fast_assign(__entry->handle = handle;),
+	    TP_printk("handle=0x%lx", __entry->handle)
+);
+
 TRACE_EVENT(dat_post,
-	    TP_PROTO(const struct ibd_object *obj, const struct ibd_slot *slot, u32 seq),
-	    TP_ARGS(obj, slot, seq),
+	    TP_PROTO(unsigned long handle, const struct ibd_slot *slot, u32 seq),
+	    TP_ARGS(handle, slot, seq),
 	    TP_STRUCT__entry(__field(unsigned long, handle)
 			     __field(u32, seq)
 			     __field(u32, length)
 			     __field(u8, operation)),
-	    TP_fast_assign(__entry->handle = ibd_id(obj);
+	    TP_fast_assign(__entry->handle = handle;
 			   __entry->seq = seq;
 			   __entry->length = slot->length;
 			   __entry->operation = slot->operation;),
@@ -67,14 +79,14 @@ TRACE_EVENT(dat_post,
 );
 
 TRACE_EVENT(dat_complete,
-	    TP_PROTO(const struct ibd_ep *ep, const struct ibd_slot *slot, u32 seq),
-	    TP_ARGS(ep, slot, seq),
+	    TP_PROTO(unsigned long handle, const struct ibd_slot *slot, u32 seq),
+	    TP_ARGS(handle, slot, seq),
 	    TP_STRUCT__entry(__field(unsigned long, handle)
 			     __field(u32, seq)
 			     __field(u32, length)
 			     __field(u8, operation)
 			     __field(u8, status)),
-	    TP_fast_assign(__entry->handle = ibd_id(&ep->obj);
+	    TP_fast_assign(__entry->handle = handle;
 			   __entry->seq = seq;
 			   __entry->length = slot->status ? 0 : slot->length;
 			   __entry->operation = slot->operation;
@@ -84,39 +96,51 @@ TRACE_EVENT(dat_complete,
 		      __entry->seq, __entry->length, ibd_show_status(__entry->status))
 );
 
-TRACE_EVENT(dat_ep_state,
-	    TP_PROTO(const struct ibd_ep *ep, enum dat_ep_state to),
-	    TP_ARGS(ep, to),
-	    TP_STRUCT__entry(__field(unsigned long, handle)
-			     __field(u8, from)
-			     __field(u8, to)),
-	    TP_fast_assign(__entry->handle = ibd_id(&ep->obj);
-			   __entry->from = ep->state;
-			   __entry->to = to;),
-	    TP_printk("handle=0x%lx from=%s to=%s", __entry->handle,
-		      ibd_show_state(__entry->from), ibd_show_state(__entry->to))
+DECLARE_EVENT_CLASS(dat_state,
+		    TP_PROTO(unsigned long handle, u8 from, u8 to),
+		    TP_ARGS(handle, from, to),
+		    TP_STRUCT__entry(__field(unsigned long, handle)
+				     __field(u8, from)
+				     __field(u8, to)),
+		    TP_fast_assign(__entry->handle = handle;
+				   __entry->from = from;
+				   __entry->to = to;),
+		    TP_printk("handle=0x%lx from=%s to=%s", __entry->handle,
+			      ibd_show_state(__entry->from), ibd_show_state(__entry->to))
+);
+
+DEFINE_EVENT(dat_state, dat_ep_state,
+	     TP_PROTO(unsigned long handle, u8 from, u8 to),
+	     TP_ARGS(handle, from, to)
+);
+
+DEFINE_EVENT_PRINT(dat_state, dat_conn_state,
+		   TP_PROTO(unsigned long handle, u8 from, u8 to),
+		   TP_ARGS(handle, from, to),
+		   TP_printk("handle=0x%lx from=%s to=%s", __entry->handle,
+			     ibd_show_conn_state(__entry->from), ibd_show_conn_state(__entry->to))
 );
 
 TRACE_EVENT(dat_connection_event,
-	    TP_PROTO(const struct ibd_ep *ep, enum dat_event_number event),
-	    TP_ARGS(ep, event),
+	    TP_PROTO(unsigned long handle, enum dat_event_number event),
+	    TP_ARGS(handle, event),
 	    TP_STRUCT__entry(__field(unsigned long, handle)
 			     __field(u32, event)),
-	    TP_fast_assign(__entry->handle = ibd_id(&ep->obj);
+	    TP_fast_assign(__entry->handle = handle;
 			   __entry->event = event;),
 	    TP_printk("handle=0x%lx event=%s", __entry->handle,
 		      ibd_show_event(__entry->event))
 );
 
 TRACE_EVENT(dat_cm_event,
-	    TP_PROTO(const struct ibd_ep *ep, const struct rdma_cm_event *event),
-	    TP_ARGS(ep, event),
+	    TP_PROTO(unsigned long handle, u32 event, int status),
+	    TP_ARGS(handle, event, status),
 	    TP_STRUCT__entry(__field(unsigned long, handle)
 			     __field(u32, event)
 			     __field(int, status)),
-	    TP_fast_assign(__entry->handle = ibd_id(&ep->obj);
-			   __entry->event = event->event;
-			   __entry->status = event->status;),
+	    TP_fast_assign(__entry->handle = handle;
+			   __entry->event = event;
+			   __entry->status = status;),
 	    TP_printk("handle=0x%lx event=%s status=%d", __entry->handle,
 		      ibd_show_cm_event(__entry->event), __entry->status)
 );

@@ -11,12 +11,16 @@
 #include <linux/hashtable.h>
 
 #include "queue/complete.h"
+#include "queue/upcall.h"
 
-/* Upcalls and full batches, before others get the CPU. */
+/* So many upcalls and full batches are handled before others get the CPU. */
 #define IBD_POLL_BUDGET		64
 #define IBD_WATCHDOG		msecs_to_jiffies(10)
 
-/* current_work() may be anybody's, and freed: it can only be compared. */
+/*
+ * The pollers by the address of their work item, so that a call can tell that it comes from
+ * an upcall. current_work() may be anybody's, and freed, so it can only be compared.
+ */
 static DEFINE_HASHTABLE(ibd_pollers, 10);
 static DEFINE_SPINLOCK(ibd_pollers_lock);
 
@@ -33,38 +37,6 @@ bool ibd_in_upcall(void)
 		found |= &evd->work == work;
 	spin_unlock(&ibd_pollers_lock);
 	return found;
-}
-
-/* Any context, but not once the EVD has been stopped. */
-void ibd_poller_schedule(struct ibd_evd *evd)
-{
-	if (evd->softirq) {
-		irq_poll_sched(&evd->iop);
-		return;
-	}
-	ibd_get(&evd->obj);
-	if (!queue_work_on(evd->cpu, ibd_upcall_wq, &evd->work))
-		ibd_put(&evd->obj);
-}
-
-static bool ibd_poller_is_needed(struct ibd_evd *evd)
-{
-	struct ibd_cq *cq;
-
-	list_for_each_entry(cq, &evd->cqs, link)
-		if (!READ_ONCE(cq->armed))
-			return true;
-	return false;
-}
-
-/* Goes back to interrupts without waiting for the watchdog. */
-void ibd_poller_take_over(struct ibd_evd *evd)
-{
-	lockdep_assert_held(&evd->lock);
-
-	evd->polled = false;
-	if (!evd->obj.dead && !evd->running && ibd_poller_is_needed(evd))
-		ibd_poller_schedule(evd);
 }
 
 /* A waiter has taken an interrupt that was the poller's, and may not return. */
@@ -91,8 +63,8 @@ static void ibd_poller_solicit(struct ibd_evd *evd)
 	if (list_empty(&evd->events))
 		return;
 	last = list_last_entry(&evd->events, struct ibd_node, link);
-	evd->loud += last->quiet;
-	last->quiet = false;
+	evd->upcalls_due += last->no_upcall;
+	last->no_upcall = false;
 }
 
 /* A softirq poller need not turn softirqs off. */
@@ -115,9 +87,9 @@ static __always_inline void ibd_poller_unlock(struct ibd_evd *evd, bool softirq)
 }
 
 /* Polls the CQs that have interrupted. It may take one event, as evd->upcall_event. */
-static __always_inline struct ibd_harvest ibd_poller_poll(struct ibd_evd *evd)
+static __always_inline struct ibd_poll_result ibd_poller_poll(struct ibd_evd *evd)
 {
-	struct ibd_harvest one, all = {};
+	struct ibd_poll_result one, all = {};
 	struct ibd_cq *cq;
 
 	list_for_each_entry(cq, &evd->cqs, link) {
@@ -143,24 +115,26 @@ static __always_inline void ibd_poller_upcall(struct ibd_evd *evd, bool softirq)
 	ibd_poller_lock(evd, softirq);
 }
 
-/* Under evd->lock, dropped for each upcall. Returns false if out of budget. */
+/* The EVD's lock is dropped for each upcall. Returns false if the budget has run out. */
 static __always_inline bool ibd_poller_run(struct ibd_evd *evd, bool softirq)
 {
 	int budget = IBD_POLL_BUDGET;
-	struct ibd_harvest harvest;
+	struct ibd_poll_result result;
+
+	lockdep_assert_held(&evd->lock);
 
 	evd->running = true;
 	do {
-		harvest = ibd_poller_poll(evd);
-		if (harvest.taken) {
+		result = ibd_poller_poll(evd);
+		if (result.taken) {
 			ibd_poller_upcall(evd, softirq);
 			budget--;
 		}
-		for (; evd->loud && evd->upcalls && budget > 0; budget--) {
+		for (; evd->upcalls_due && evd->upcalls && budget > 0; budget--) {
 			ibd_evd_take(evd, &evd->upcall_event);
 			ibd_poller_upcall(evd, softirq);
 		}
-	} while (harvest.more && --budget > 0);
+	} while (result.more && --budget > 0);
 	evd->running = false;
 
 	WRITE_ONCE(evd->runs, evd->runs + 1);
@@ -169,7 +143,7 @@ static __always_inline bool ibd_poller_run(struct ibd_evd *evd, bool softirq)
 	return budget > 0 || evd->obj.dead;
 }
 
-/* Returns false if a completion came in meanwhile. */
+/* Arms the CQs or the watchdog. Returns false if a completion has come in meanwhile. */
 static __always_inline bool ibd_poller_rest(struct ibd_evd *evd)
 {
 	if (unlikely(!evd->upcalls)) {
@@ -244,7 +218,7 @@ void ibd_poller_flush(struct ibd_evd *evd)
 						   IBD_WATCHDOG);
 }
 
-/* Once the EVD is dead and has no CQs. A queued work item then does nothing. */
+/* The EVD is dead and has no CQs, so a work item that is still queued does nothing. */
 void ibd_poller_stop(struct ibd_evd *evd)
 {
 	ibd_poller_flush(evd);

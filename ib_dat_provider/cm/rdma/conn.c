@@ -1,349 +1,490 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * A conn's dealings with rdma_cm. Each step runs under conn->mutex, and most in
- * the event handler, which never destroys an id and never waits for a consumer.
+ * Setting up a conn over rdma_cm. The wire is plain rdma_cm, with no header of ours.
  *
- * siw's rdma_connect() is a blocking TCP connect. So on iWARP a worker dials,
- * and a signal interrupts it when the conn ends.
+ * Each step runs under the id's handler lock and the conn's mutex, most of them in the event
+ * handler, which never destroys an id and never waits for a consumer. No step begins once
+ * the conn has a reason to end, and from then on its EP and its IA may go at any time.
  */
-#include <linux/delay.h>
 #include <linux/sched/mm.h>
-#include <linux/sched/signal.h>
+#include <rdma/ib_cm.h>
 
-#include "conn.h"
+#include "cm/rdma/conn.h"
+#include "ep/conn_work.h"
+#include "ep/state.h"
 #include "queue/trace.h"
 
 #define IBD_RESOLVE_MS		5000
 #define IBD_RETRIES		6	/* rxe takes 7 for infinity */
 #define IBD_RNR_RETRIES		7	/* infinity */
 #define IBD_ROCE_ACK_TIMEOUT	18	/* 4.096 us << 18, about a second */
-#define IBD_MAX_REDIALS		8
-#define IBD_DIAL_GRACE		msecs_to_jiffies(250)
+#define IBD_MAX_NEW_IDS		8
+#define IBD_HANDSHAKE_GRACE	msecs_to_jiffies(200)
 
-static void ibd_cm_fail(struct ibd_conn *conn, enum ibd_reason reason, const char *what)
+/* uDAPL starts a consumer's reject with this, and no other reject has it. */
+#define IBD_REJECT_MARKER	"\x02\x00\x02\x00"
+#define IBD_REJECT_MARKER_SIZE	4
+
+static_assert(IBD_RDMA_PRIVATE_DATA <= IBD_PRIVATE_ROOM);
+
+struct ibd_rdma_conn {
+	struct ibd_conn conn;
+
+	struct mutex mutex;		/* protects all down to the gap */
+	struct rdma_cm_id *id;
+	unsigned long ep_id;		/* for logs and traces, which may outlast the EP */
+	u8 new_ids;			/* that have replaced the first */
+	bool answer_due;		/* iw_cm keeps the QP until it comes */
+	bool abandoned;			/* a request whose sender has given up */
+
+	ibd_time_t notify_at;		/* only the conn's work uses this */
+	struct completion begun;
+	struct completion peer_left;
+	struct ibd_connector connector;
+	struct work_struct connect;	/* where rdma_connect() blocks */
+};
+
+/* kmalloc would waste over a quarter. */
+static struct kmem_cache *ibd_rdma_conn_cache;
+
+int ibd_rdma_conns_init(void)
 {
-	spin_lock_bh(&conn->ep->lock);
-	if (!conn->reason && what)
-		ibd_ep_note_error(conn->ep, what);
-	ibd_conn_end(conn, reason);
-	spin_unlock_bh(&conn->ep->lock);
+	ibd_rdma_conn_cache = KMEM_CACHE(ibd_rdma_conn, SLAB_HWCACHE_ALIGN);
+	return ibd_rdma_conn_cache ? 0 : -ENOMEM;
 }
 
-static void ibd_cm_check(struct ibd_conn *conn, int err, const char *what)
+void ibd_rdma_conns_exit(void)
+{
+	kmem_cache_destroy(ibd_rdma_conn_cache);
+}
+
+static struct ibd_rdma_conn *to_rdma_conn(struct ibd_conn *conn)
+{
+	return container_of(conn, struct ibd_rdma_conn, conn);
+}
+
+/* @what becomes the EP's first error, unless it is NULL. */
+static void ibd_rdma_fail(struct ibd_rdma_conn *rc, enum ibd_reason reason, const char *what)
+{
+	struct ibd_ep *ep = rc->conn.ep;
+
+	lockdep_assert_held(&rc->mutex);
+
+	ibd_ep_lock(ep);
+	if (!rc->conn.reason && what)
+		ibd_queues_note_error(&ep->queues, what);
+	ibd_conn_end(&rc->conn, reason);
+	ibd_ep_unlock(ep);
+}
+
+/* Ends the conn if a step has returned an error. */
+static void ibd_rdma_check(struct ibd_rdma_conn *rc, int err, const char *what)
 {
 	bool unreachable = err == -EHOSTUNREACH || err == -ENETUNREACH ||
 			   err == -ETIMEDOUT || err == -ENETDOWN || err == -ENODEV;
 
 	if (!err)
 		return;
-	ibd_dbg("EP %#lx: %s: error %d", ibd_id(&conn->ep->obj), what, err);
-	ibd_cm_fail(conn, unreachable ? IBD_END_UNREACHABLE : IBD_END_FAULT, what);
+	ibd_dbg("EP %#lx: %s: error %d", rc->ep_id, what, err);
+	ibd_rdma_fail(rc, unreachable ? IBD_END_UNREACHABLE : IBD_END_FAULT, what);
 }
 
-static void ibd_cm_tune(struct ibd_conn *conn, struct rdma_cm_id *id)
+static void ibd_rdma_tune(struct ibd_rdma_conn *rc)
 {
-	if (conn->tos)
-		rdma_set_service_type(id, conn->tos);
-	if (conn->ia->limits.transport == DAT_TRANSPORT_ROCE)
-		rdma_set_ack_timeout(id, IBD_ROCE_ACK_TIMEOUT);
+	if (rc->conn.params.tos)
+		rdma_set_service_type(rc->id, rc->conn.params.tos);
+	if (rc->conn.ia->limits.transport == DAT_TRANSPORT_ROCE)
+		rdma_set_ack_timeout(rc->id, IBD_ROCE_ACK_TIMEOUT);
 }
 
-struct rdma_cm_id *ibd_cm_create_id(struct ibd_conn *conn)
+static void ibd_rdma_resolve(struct ibd_rdma_conn *rc)
 {
-	struct rdma_cm_id *id = rdma_create_id(&init_net, ibd_cm_handler, conn,
-					       RDMA_PS_TCP, IB_QPT_RC);
+	struct ibd_conn_params *params = &rc->conn.params;
+	union ibd_addr remote = params->remote;
 
-	if (IS_ERR(id))
-		return NULL;
-	ibd_cm_tune(conn, id);
-	return id;
+	ibd_rdma_tune(rc);
+	ibd_addr_set_port(&remote, ibd_qual_to_port(params->remote_qual));
+	ibd_rdma_check(rc, rdma_resolve_addr(rc->id, &params->local.sa, &remote.sa, IBD_RESOLVE_MS),
+		       "cannot resolve the address");
 }
 
-void ibd_cm_resolve(struct ibd_conn *conn)
+static int ibd_rdma_addr_resolved(struct ibd_rdma_conn *rc)
 {
-	union ibd_addr remote = conn->hello.remote;
+	struct ibd_ep *ep = rc->conn.ep;
 
-	lockdep_assert_held(&conn->mutex);
-
-	ibd_addr_set_port(&remote, conn->hello.remote_port);
-	ibd_cm_check(conn, rdma_resolve_addr(conn->id, &conn->hello.local.sa, &remote.sa,
-					     IBD_RESOLVE_MS),
-		     "cannot resolve the address");
-}
-
-static int ibd_cm_addr_resolved(struct ibd_conn *conn)
-{
-	struct rdma_cm_id *id = conn->id;
-
-	if (!ibd_id_is_on(id, conn->ia->port))
+	if (!ibd_id_is_on(rc->id, rc->conn.ia->port))
 		return -ENODEV;
-	spin_lock_bh(&conn->ep->lock);
-	conn->ep->local_qual = ibd_addr_port((union ibd_addr *)&id->route.addr.src_addr);
-	spin_unlock_bh(&conn->ep->lock);
-	return rdma_resolve_route(id, IBD_RESOLVE_MS);
+	ibd_ep_lock(ep);
+	ep->local_qual = ibd_addr_port(ibd_id_local(rc->id));
+	ibd_ep_unlock(ep);
+	return rdma_resolve_route(rc->id, IBD_RESOLVE_MS);
 }
 
-/* The receives go first: iWARP ends a connection whose message finds none. */
-static int ibd_cm_start_qp(struct ibd_conn *conn, enum ibd_phase phase)
+static int ibd_rdma_start_qp(struct ibd_rdma_conn *rc, enum ibd_conn_state state)
 {
-	struct ibd_ep *ep = conn->ep;
-	int err;
+	int err = ibd_id_init_qp(rc->id, rc->conn.qp.hw);
 
-	if (conn->redials)
-		return 0;
-	err = ibd_qp_init(conn->qp, conn->id);
-	if (err)
-		return err;
-
-	spin_lock_bh(&ep->lock);
-	conn->phase = phase;
-	if (!conn->reason)
-		ep->recv.qp = conn->qp;
-	ibd_recv_run(ep);
-	spin_unlock_bh(&ep->lock);
-	return 0;
+	if (!err)
+		ibd_conn_take_receives(&rc->conn, state);
+	return err;
 }
 
-static struct rdma_conn_param ibd_cm_param(struct ibd_conn *conn, const void *data, u8 size)
+static struct rdma_conn_param ibd_rdma_param(struct ibd_conn *conn, const void *data, u8 size)
 {
 	return (struct rdma_conn_param){
 		.private_data = size ? data : NULL,
 		.private_data_len = size,
-		.responder_resources = conn->hello.reads_in,
-		.initiator_depth = conn->hello.reads_out,
+		.responder_resources = conn->params.reads_in,
+		.initiator_depth = conn->params.reads_out,
 		.retry_count = IBD_RETRIES,
 		.rnr_retry_count = IBD_RNR_RETRIES,
-		.srq = !!conn->srq,
-		.qp_num = conn->qp->qp_num,
+		.srq = !!conn->qp.srq,
+		.qp_num = conn->qp.hw->qp_num,
 	};
 }
 
-static int ibd_cm_send_request(struct ibd_conn *conn)
+static int ibd_rdma_route_resolved(struct ibd_rdma_conn *rc)
 {
-	struct rdma_conn_param param = ibd_cm_param(conn, conn->hello.data, conn->hello.size);
+	struct ibd_conn *conn = &rc->conn;
+	struct rdma_conn_param param = ibd_rdma_param(conn, conn->params.data, conn->params.size);
+	int err;
 
-	return rdma_connect_locked(conn->id, &param);
-}
+	if (!ibd_has_quirk(&conn->qp, CONNECT_BLOCKS))
+		return ibd_rdma_start_qp(rc, IBD_CONN_HANDSHAKE) ?:
+		       rdma_connect_locked(rc->id, &param);
 
-static int ibd_cm_route_resolved(struct ibd_conn *conn)
-{
-	bool iwarp = conn->ia->iwarp;
-	int err = ibd_cm_start_qp(conn, iwarp ? IBD_DIALING : IBD_HANDSHAKE);
-
-	if (err || !iwarp)
-		return err ?: ibd_cm_send_request(conn);
-	queue_work(ibd_dial_wq, &conn->dial);
-	return 0;
-}
-
-static int ibd_cm_dial(struct ibd_conn *conn)
-{
-	struct ibd_ep *ep = conn->ep;
-	int err = -ECANCELED;
-
-	allow_signal(SIGINT);
-	spin_lock_bh(&ep->lock);
-	conn->dialer = conn->reason ? NULL : current;
-	conn->dial_grace_ends = ibd_in(IBD_DIAL_GRACE);
-	spin_unlock_bh(&ep->lock);
-
-	if (conn->dialer)
-		err = ibd_cm_send_request(conn);
-
-	spin_lock_bh(&ep->lock);
-	conn->dialer = NULL;
+	/* The QP has been started already if this id is not the first. */
+	err = rc->new_ids ? 0 : ibd_rdma_start_qp(rc, IBD_CONN_CONNECTING);
 	if (!err)
-		conn->phase = IBD_HANDSHAKE;
-	spin_unlock_bh(&ep->lock);
-	/* This also drops a signal that came too late. */
-	disallow_signal(SIGINT);
-
-	conn->answer_due = !err;
+		queue_work(conn->ia->port->connect_wq, &rc->connect);
 	return err;
 }
 
-/*
- * Once the conn has a reason. A siw listener dies, and is later freed twice, if a
- * client closes before siw has accepted its socket. So only a connect that has
- * had time to be answered is interrupted.
- */
-void ibd_cm_stop_dial(struct ibd_conn *conn)
+static void ibd_rdma_established(struct ibd_rdma_conn *rc, const struct rdma_conn_param *reply)
 {
-	struct ibd_ep *ep = conn->ep;
+	struct ibd_conn *conn = &rc->conn;
 
-	spin_lock_bh(&ep->lock);
-	while (conn->dialer) {
-		if (compat_task_state(conn->dialer) == TASK_RUNNING) {
-			conn->dial_grace_ends = ibd_in(IBD_DIAL_GRACE);
-		} else if (ibd_is_due(conn->dial_grace_ends)) {
-			send_sig(SIGINT, conn->dialer, 1);
-			break;
-		}
-		spin_unlock_bh(&ep->lock);
-		usleep_range(2000, 5000);
-		spin_lock_bh(&ep->lock);
-	}
-	spin_unlock_bh(&ep->lock);
-}
-
-/* rdma_cm picks a port without asking TCP, which may still have it in TIME_WAIT. */
-static bool ibd_cm_redial(struct ibd_conn *conn, int err)
-{
-	struct rdma_cm_id *id;
-
-	if ((err != -EADDRNOTAVAIL && err != -EADDRINUSE) ||
-	    conn->redials == IBD_MAX_REDIALS || READ_ONCE(conn->reason))
-		return false;
-	id = ibd_cm_create_id(conn);
-	if (!id)
-		return false;
-	conn->redials++;
-	conn->id = id;
-	ibd_cm_resolve(conn);
-	return true;
-}
-
-void ibd_cm_dial_work(struct work_struct *work)
-{
-	struct ibd_conn *conn = container_of(work, struct ibd_conn, dial);
-	unsigned int noio = memalloc_noio_save();
-	struct rdma_cm_id *id = conn->id;
-	bool again;
-	int err;
-
-	rdma_lock_handler(id);
-	mutex_lock(&conn->mutex);
-	err = ibd_cm_dial(conn);
-	again = ibd_cm_redial(conn, err);
-	if (!again)
-		ibd_cm_check(conn, err, "cannot connect");
-	mutex_unlock(&conn->mutex);
-	rdma_unlock_handler(id);
-
-	if (again)
-		rdma_destroy_id(id);
-	memalloc_noio_restore(noio);
-}
-
-static void ibd_cm_established(struct ibd_conn *conn, const struct rdma_conn_param *reply)
-{
-	spin_lock_bh(&conn->ep->lock);
-	conn->may_read = conn->hello.reads_out;
+	if (conn->qp.quirks & IBD_QUIRKS_TCP_PEEK && !conn->qp.peek.sock)
+		ibd_tcp_peek_open(&conn->qp.peek, ibd_id_local(rc->id), ibd_id_remote(rc->id),
+				  rc->id->route.addr.dev_addr.bound_dev_if);
+	ibd_ep_lock(conn->ep);
 	if (conn->passive)
 		ibd_conn_establish(conn, NULL, 0);
 	else
 		ibd_conn_establish(conn, reply->private_data, reply->private_data_len);
-	spin_unlock_bh(&conn->ep->lock);
+	ibd_ep_unlock(conn->ep);
 }
 
 /* With a QP of our own, the last message of the handshake is ours to send. */
-static int ibd_cm_response(struct ibd_conn *conn, const struct rdma_conn_param *reply)
+static int ibd_rdma_response(struct ibd_rdma_conn *rc, const struct rdma_conn_param *reply)
 {
-	struct ibd_hello *hello = &conn->hello;
+	struct ibd_conn_params *params = &rc->conn.params;
 	int err;
 
-	hello->reads_out = min(hello->reads_out, reply->initiator_depth);
-	err = ibd_qp_ready(conn->qp, conn->id, hello->reads_in, hello->reads_out) ?:
-	      rdma_accept(conn->id, NULL);
+	params->reads_out = min(params->reads_out, reply->initiator_depth);
+	err = ibd_id_ready_qp(rc->id, rc->conn.qp.hw, params->reads_in, params->reads_out) ?:
+	      rdma_accept(rc->id, NULL);
 	if (!err)
-		ibd_cm_established(conn, reply);
+		ibd_rdma_established(rc, reply);
 	return err;
 }
 
-/* The status cannot tell: a destroyed id and a failed accept give the same. */
-static void ibd_cm_rejected(struct ibd_conn *conn, const struct rdma_cm_event *event)
+/* Only the marker tells who refused: a destroyed id and a failed accept have the same status. */
+static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_conn_param *reply)
 {
-	const struct rdma_conn_param *param = &event->param.conn;
+	struct ibd_conn *conn = &rc->conn;
 
-	if (conn->phase == IBD_ESTABLISHED) {
-		ibd_cm_fail(conn, IBD_END_PEER, NULL);
-	} else if (conn->passive || param->private_data_len < IBD_REJECT_MARKER_SIZE ||
-		   memcmp(param->private_data, IBD_REJECT_MARKER, IBD_REJECT_MARKER_SIZE)) {
-		ibd_cm_fail(conn, IBD_END_FAULT, "the request was refused or withdrawn");
+	if (conn->state == IBD_CONN_ESTABLISHED) {
+		ibd_rdma_fail(rc, IBD_END_PEER, NULL);
+	} else if (conn->passive || reply->private_data_len < IBD_REJECT_MARKER_SIZE ||
+		   memcmp(reply->private_data, IBD_REJECT_MARKER, IBD_REJECT_MARKER_SIZE)) {
+		ibd_rdma_fail(rc, IBD_END_FAULT, "the request was refused or withdrawn");
 	} else {
-		spin_lock_bh(&conn->ep->lock);
+		ibd_ep_lock(conn->ep);
 		if (!conn->reason)
-			ibd_conn_keep_private(conn, param->private_data + IBD_REJECT_MARKER_SIZE,
-					      param->private_data_len - IBD_REJECT_MARKER_SIZE);
+			ibd_conn_keep_private(conn, reply->private_data + IBD_REJECT_MARKER_SIZE,
+					      reply->private_data_len - IBD_REJECT_MARKER_SIZE);
 		ibd_conn_end(conn, IBD_END_REJECTED);
-		spin_unlock_bh(&conn->ep->lock);
+		ibd_ep_unlock(conn->ep);
 	}
 }
 
-static void ibd_cm_dispatch(struct ibd_conn *conn, const struct rdma_cm_event *event)
+static void ibd_rdma_dispatch(struct ibd_rdma_conn *rc, const struct rdma_cm_event *event)
 {
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		ibd_cm_check(conn, ibd_cm_addr_resolved(conn), "cannot resolve the route");
+		ibd_rdma_check(rc, ibd_rdma_addr_resolved(rc), "cannot resolve the route");
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		ibd_cm_check(conn, ibd_cm_route_resolved(conn), "cannot connect");
+		ibd_rdma_check(rc, ibd_rdma_route_resolved(rc), "cannot connect");
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
-		ibd_cm_check(conn, ibd_cm_response(conn, &event->param.conn),
-			     "cannot start the QP");
+		ibd_rdma_check(rc, ibd_rdma_response(rc, &event->param.conn), "cannot start the QP");
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
-		ibd_cm_established(conn, &event->param.conn);
+		ibd_rdma_established(rc, &event->param.conn);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		ibd_cm_rejected(conn, event);
+		ibd_rdma_rejected(rc, &event->param.conn);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
-		/* Only a peer that was connected says so, whatever got lost. */
-		if (conn->passive && !conn->ia->iwarp)
-			ibd_cm_established(conn, NULL);
-		ibd_cm_fail(conn, IBD_END_PEER, NULL);
+		/* Only a peer that was connected says so, even if its last message was lost. */
+		if (rc->conn.passive && !rc->conn.ia->iwarp)
+			ibd_rdma_established(rc, NULL);
+		ibd_rdma_fail(rc, IBD_END_PEER, NULL);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 	case RDMA_CM_EVENT_UNREACHABLE:
-		ibd_cm_fail(conn, IBD_END_UNREACHABLE, rdma_event_msg(event->event));
+		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, rdma_event_msg(event->event));
 		break;
 	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
 		break;
 	default:
-		ibd_cm_fail(conn, IBD_END_FAULT, rdma_event_msg(event->event));
+		ibd_rdma_fail(rc, IBD_END_FAULT, rdma_event_msg(event->event));
 	}
 }
 
-int ibd_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
+static int ibd_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
-	struct ibd_conn *conn = id->context;
+	struct ibd_rdma_conn *rc = id->context;
 	unsigned int noio;
 
-	guard(mutex)(&conn->mutex);
-	if (id != conn->id)
+	guard(mutex)(&rc->mutex);
+	if (id != rc->id)
 		return 0;
-	if (!conn->ep) {
-		conn->abandoned = true;
+	if (READ_ONCE(rc->conn.state) == IBD_CONN_NEW) {
+		rc->abandoned = true;
 		return 0;
 	}
 
-	trace_dat_cm_event(conn->ep, event);
-	ibd_dbg("EP %#lx: %s, status %d", ibd_id(&conn->ep->obj),
-		rdma_event_msg(event->event), event->status);
-	conn->answer_due = false;
+	trace_dat_cm_event(rc->ep_id, event->event, event->status);
+	ibd_dbg("EP %#lx: %s, status %d", rc->ep_id, rdma_event_msg(event->event), event->status);
+	rc->answer_due = false;
 	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED)
-		complete(&conn->peer_left);
-	if (READ_ONCE(conn->reason))
+		complete(&rc->peer_left);
+	if (READ_ONCE(rc->conn.reason))
 		return 0;
 	noio = memalloc_noio_save();
-	ibd_cm_dispatch(conn, event);
+	ibd_rdma_dispatch(rc, event);
 	memalloc_noio_restore(noio);
 	return 0;
 }
 
-/* Under the handler lock and conn->mutex. A failure becomes the EP's event. */
-void ibd_cm_accept(struct ibd_conn *conn, const void *data, u8 size)
+/* rdma_cm picks a port number without asking TCP, which may still have it in TIME_WAIT. */
+static bool ibd_rdma_try_new_id(struct ibd_rdma_conn *rc, int err)
 {
-	struct rdma_conn_param param = ibd_cm_param(conn, data, size);
-	struct ibd_hello *hello = &conn->hello;
+	struct rdma_cm_id *id;
 
-	ibd_cm_tune(conn, conn->id);
-	ibd_cm_check(conn, conn->abandoned ? -ECONNRESET :
-		     ibd_cm_start_qp(conn, IBD_HANDSHAKE) ?:
-		     ibd_qp_ready(conn->qp, conn->id, hello->reads_in, hello->reads_out) ?:
-		     rdma_accept(conn->id, &param),
-		     "cannot accept");
+	if ((err != -EADDRNOTAVAIL && err != -EADDRINUSE) || rc->new_ids == IBD_MAX_NEW_IDS)
+		return false;
+	id = ibd_id_create(ibd_rdma_event, rc);
+	if (!id)
+		return false;
+	rc->new_ids++;
+	rc->id = id;
+	ibd_rdma_resolve(rc);
+	return true;
+}
+
+static void ibd_rdma_connect_blocking(struct ibd_rdma_conn *rc)
+{
+	struct ibd_conn *conn = &rc->conn;
+	struct rdma_conn_param param = ibd_rdma_param(conn, conn->params.data, conn->params.size);
+	int err = ibd_connector_run(&rc->connector, rc->id, &param);
+
+	if (!err) {
+		rc->answer_due = conn->ia->iwarp;
+		ibd_ep_lock(conn->ep);
+		ibd_conn_set_state(conn, IBD_CONN_HANDSHAKE);
+		ibd_ep_unlock(conn->ep);
+	} else if (!READ_ONCE(conn->reason) && !ibd_rdma_try_new_id(rc, err)) {
+		ibd_rdma_check(rc, err, "cannot connect");
+	}
+}
+
+static void ibd_rdma_connect_work(struct work_struct *work)
+{
+	struct ibd_rdma_conn *rc = container_of(work, struct ibd_rdma_conn, connect);
+	unsigned int noio = memalloc_noio_save();
+	struct rdma_cm_id *id = rc->id;
+
+	rdma_lock_handler(id);
+	mutex_lock(&rc->mutex);
+	if (!READ_ONCE(rc->conn.reason))
+		ibd_rdma_connect_blocking(rc);
+	mutex_unlock(&rc->mutex);
+	rdma_unlock_handler(id);
+
+	if (id != rc->id)
+		rdma_destroy_id(id);
+	memalloc_noio_restore(noio);
+}
+
+static struct ibd_rdma_conn *ibd_rdma_conn_alloc(struct ibd_ia *ia, const struct ibd_cm_ops *cm)
+{
+	struct ibd_rdma_conn *rc = kmem_cache_zalloc(ibd_rdma_conn_cache, GFP_KERNEL);
+
+	if (!rc)
+		return NULL;
+	ibd_conn_init(&rc->conn, ia, cm);
+	mutex_init(&rc->mutex);
+	init_completion(&rc->begun);
+	init_completion(&rc->peer_left);
+	ibd_connector_init(&rc->connector);
+	INIT_WORK(&rc->connect, ibd_rdma_connect_work);
+	return rc;
+}
+
+/* Wraps the new id that a listener's handler was given, which then has its events. */
+struct ibd_conn *ibd_rdma_conn_of_request(struct ibd_ia *ia, const struct ibd_cm_ops *cm,
+					  struct rdma_cm_id *id,
+					  const struct rdma_conn_param *request)
+{
+	struct ibd_rdma_conn *rc = ibd_rdma_conn_alloc(ia, cm);
+	struct ibd_conn_params *params;
+
+	if (!rc)
+		return NULL;
+	params = &rc->conn.params;
+	ibd_addr_copy(&params->local, ibd_id_local(id));
+	ibd_addr_copy(&params->remote, ibd_id_remote(id));
+	params->remote_qual = ibd_addr_port(ibd_id_remote(id));
+	params->reads_in = request->responder_resources;
+	params->reads_out = request->initiator_depth;
+	if (request->private_data) {
+		params->size = min_t(u8, request->private_data_len, IBD_RDMA_PRIVATE_DATA);
+		memcpy(params->data, request->private_data, params->size);
+	}
+	rc->conn.passive = true;
+	rc->id = id;
+	id->context = rc;
+	id->event_handler = ibd_rdma_event;
+	return &rc->conn;
+}
+
+struct ibd_conn *ibd_rdma_create(struct ibd_ia *ia, const struct ibd_cm_ops *cm)
+{
+	struct ibd_rdma_conn *rc = ibd_rdma_conn_alloc(ia, cm);
+
+	if (!rc)
+		return NULL;
+	rc->id = ibd_id_create(ibd_rdma_event, rc);
+	if (rc->id)
+		return &rc->conn;
+	ibd_rdma_free(&rc->conn);
+	return NULL;
+}
+
+/*
+ * Attaches the conn and takes its first step. It may then end at once, and an unlock uses
+ * its mutex to the last. So the release waits until both locks have been left.
+ */
+static void ibd_rdma_begin(struct ibd_rdma_conn *rc, const void *data, u8 size)
+{
+	struct ibd_conn *conn = &rc->conn;
+	struct rdma_conn_param param = ibd_rdma_param(conn, data, size);
+	struct rdma_cm_id *id = rc->id;
+
+	rdma_lock_handler(id);
+	mutex_lock(&rc->mutex);
+	ibd_conn_attach(conn);
+	rc->ep_id = ibd_id(&conn->ep->obj);
+	if (conn->passive) {
+		ibd_rdma_tune(rc);
+		ibd_rdma_check(rc, rc->abandoned ? -ECONNRESET :
+			       ibd_rdma_start_qp(rc, IBD_CONN_HANDSHAKE) ?:
+			       ibd_id_ready_qp(id, conn->qp.hw, conn->params.reads_in,
+					       conn->params.reads_out) ?:
+			       rdma_accept(id, &param),
+			       "cannot accept");
+	} else {
+		ibd_rdma_resolve(rc);
+	}
+	mutex_unlock(&rc->mutex);
+	rdma_unlock_handler(id);
+	complete(&rc->begun);
+}
+
+void ibd_rdma_connect(struct ibd_conn *conn)
+{
+	ibd_rdma_begin(to_rdma_conn(conn), NULL, 0);
+}
+
+void ibd_rdma_accept(struct ibd_conn *conn, const void *data, u8 size)
+{
+	ibd_rdma_begin(to_rdma_conn(conn), data, size);
+}
+
+/* If this fails, the sender has given up, or sees a plain refusal at the release. */
+void ibd_rdma_reject(struct ibd_conn *conn, const void *data, u8 size)
+{
+	u8 message[IBD_REJECT_MARKER_SIZE + IBD_RDMA_PRIVATE_DATA] = IBD_REJECT_MARKER;
+
+	if (size)
+		memcpy(message + IBD_REJECT_MARKER_SIZE, data, size);
+	rdma_reject(to_rdma_conn(conn)->id, message, IBD_REJECT_MARKER_SIZE + size,
+		    IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+/*
+ * The handshake's last message is nearly always just behind the data, so we wait for it a
+ * moment. If a disconnect meets rdma_notify(), ib_cm goes on repeating its reply for over a
+ * minute, and the id cannot be destroyed until then.
+ */
+ibd_time_t ibd_rdma_comm_est(struct ibd_conn *conn)
+{
+	struct ibd_rdma_conn *rc = to_rdma_conn(conn);
+
+	if (!conn->passive || conn->ia->iwarp)
+		return 0;
+	rc->notify_at = rc->notify_at ?: ibd_in(IBD_HANDSHAKE_GRACE);
+	if (!ibd_is_due(rc->notify_at))
+		return rc->notify_at;
+	rdma_notify(rc->id, IB_EVENT_COMM_EST);
+	return 0;
+}
+
+void ibd_rdma_cancel(struct ibd_conn *conn)
+{
+	struct ibd_rdma_conn *rc = to_rdma_conn(conn);
+
+	ibd_connector_cancel(&rc->connector);
+	/* This waits for a step that is under way. Any later one sees the reason. */
+	mutex_lock(&rc->mutex);
+	mutex_unlock(&rc->mutex);
+}
+
+void ibd_rdma_disconnect(struct ibd_conn *conn)
+{
+	rdma_disconnect(to_rdma_conn(conn)->id);
+}
+
+void ibd_rdma_await_peer(struct ibd_conn *conn, unsigned long timeout)
+{
+	wait_for_completion_timeout(&to_rdma_conn(conn)->peer_left, timeout);
+}
+
+/* Nothing can abort an iWARP request that TCP has delivered. siw gives up after 10 s. */
+bool ibd_rdma_holds_qp(struct ibd_conn *conn)
+{
+	struct ibd_rdma_conn *rc = to_rdma_conn(conn);
+
+	guard(mutex)(&rc->mutex);
+	return rc->answer_due;
+}
+
+void ibd_rdma_release(struct ibd_conn *conn)
+{
+	struct ibd_rdma_conn *rc = to_rdma_conn(conn);
+
+	if (conn->state != IBD_CONN_NEW)
+		wait_for_completion(&rc->begun);
+	cancel_work_sync(&rc->connect);
+	rdma_destroy_id(rc->id);
+}
+
+void ibd_rdma_free(struct ibd_conn *conn)
+{
+	kmem_cache_free(ibd_rdma_conn_cache, to_rdma_conn(conn));
 }

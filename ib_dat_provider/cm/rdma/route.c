@@ -1,9 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Address translation: the first two steps of a connect, and nothing more. */
+/*
+ * Address translation. It takes the first two steps of a connect, and so finds the adapter
+ * and the path that a connect would, without sending anything to the peer's consumer.
+ */
 #include <linux/netdevice.h>
 #include <rdma/ib_sa.h>
 
-#include "ibd.h"
+#include "cm/rdma/id.h"
+#include "cm/rdma/route.h"
+#include "core/ports.h"
 
 #define IBD_UNREACHABLE	DAT_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE)
 
@@ -75,7 +80,7 @@ static int ibd_route_describe(struct dat_route *route, struct rdma_cm_id *id)
 	if (!ibd_port_name(id->device, id->port_num, route->ia_name, &route->transport))
 		return -ENODEV;
 
-	ibd_addr_copy((union ibd_addr *)&route->source, &id->route.addr.src_addr);
+	ibd_addr_copy((union ibd_addr *)&route->source, ibd_id_local(id));
 	route->port = id->port_num;
 	rdma_read_gids(id, &sgid, &dgid);
 	memcpy(route->sgid, &sgid, sizeof(route->sgid));
@@ -101,8 +106,8 @@ u32 ibd_route_resolve(struct dat_route_query *query)
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, ibd_lookup_event, &lookup, RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id))
+	id = ibd_id_create(ibd_lookup_event, &lookup);
+	if (!id)
 		return DAT_OUT_OF(MEMORY);
 	err = ibd_lookup_step(&lookup, id, false) ?:
 	      ibd_lookup_step(&lookup, id, true) ?:

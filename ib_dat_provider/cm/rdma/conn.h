@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* Conns over rdma_cm. Each function but the first four is a method of struct ibd_cm_ops. */
+#ifndef IBD_CM_RDMA_CONN_H
+#define IBD_CM_RDMA_CONN_H
+
+#include "cm/rdma/id.h"
+#include "ep/conn.h"
+
+/* This is what a request has room for on InfiniBand and RoCE. */
+#define IBD_RDMA_PRIVATE_DATA	56
+
+int ibd_rdma_conns_init(void);
+void ibd_rdma_conns_exit(void);
+struct ibd_conn *ibd_rdma_conn_of_request(struct ibd_ia *ia, const struct ibd_cm_ops *cm,
+					  struct rdma_cm_id *id,
+					  const struct rdma_conn_param *request);
+struct ibd_conn *ibd_rdma_create(struct ibd_ia *ia, const struct ibd_cm_ops *cm);
+void ibd_rdma_connect(struct ibd_conn *conn);
+void ibd_rdma_accept(struct ibd_conn *conn, const void *data, u8 size);
+void ibd_rdma_reject(struct ibd_conn *conn, const void *data, u8 size);
+ibd_time_t ibd_rdma_comm_est(struct ibd_conn *conn);
+void ibd_rdma_cancel(struct ibd_conn *conn);
+void ibd_rdma_disconnect(struct ibd_conn *conn);
+void ibd_rdma_await_peer(struct ibd_conn *conn, unsigned long timeout);
+bool ibd_rdma_holds_qp(struct ibd_conn *conn);
+void ibd_rdma_release(struct ibd_conn *conn);
+void ibd_rdma_free(struct ibd_conn *conn);
+
+#endif /* IBD_CM_RDMA_CONN_H */

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-only
+/*
+ * Which driver has which fault. No other file knows one driver from another.
+ *
+ * Each fault was found in rxe or siw of Linux 6.12, unless its comment names another
+ * kernel, and is assumed in every kernel. Where we cannot tell that the other drivers of
+ * a transport lack it, they all get the workaround, which is correct on any adapter.
+ */
+#include "core/adapter.h"
+
+static u32 ibd_rxe_quirks(void)
+{
+	/*
+	 * rxe hands a packet to its QP and then wakes that, with no reference of its own.
+	 * Between two QPs of one device the sender's worker does so, and may be preempted in
+	 * between for as long as it takes us to destroy the QP. 7.3 still does this. A flush
+	 * on each queue shows that a QP's two workers are past that point. So each end says
+	 * goodbye only after those, and keeps its QP until it hears the other's.
+	 */
+	u32 quirks = IBD_QUIRK_LOOPBACK_USES_FREED_QP;
+
+	/* After a copy, 6.1 looks one page further, which may be past the MR's table. */
+	return quirks | IBD_QUIRK_MR_READS_PAST_LAST_PAGE;
+}
+
+static u32 ibd_siw_quirks(void)
+{
+	/*
+	 * siw carries its place in one segment's page list over to the next segment, and
+	 * then sends other memory. Under local_dma_lkey it copies from any kernel address,
+	 * so a post of several segments goes by that.
+	 */
+	u32 quirks = IBD_QUIRK_SEGMENTS_NEED_KERNEL_ADDRESS;
+
+	/*
+	 * It sends its reply to a connect before it watches the socket, so a prompt first
+	 * message lies unread until more data follows. Our active side sends a few empty
+	 * writes until it has heard from the peer, and our passive side wakes the socket.
+	 */
+	quirks |= IBD_QUIRK_MISSES_FIRST_MESSAGE;
+
+	/*
+	 * An empty RDMA read is the only request that an iWARP peer answers without a key or
+	 * a buffer. But if siw is sending when one arrives, it answers with the length of its
+	 * previous request, and the connection breaks. So a keepalive is an empty write, and
+	 * TCP's acknowledgement is the answer.
+	 */
+	quirks |= IBD_QUIRK_EMPTY_READ_UNSAFE;
+
+	/*
+	 * It looks for the peer's close after TCP has taken a request's last byte. If its
+	 * thread was preempted in between, it fails that request and calls the QP fatal,
+	 * although the close was orderly. 7.3 does the same. We report a flush.
+	 */
+	return quirks | IBD_QUIRK_CLOSE_FAILS_SEND;
+}
+
+static u32 ibd_iwarp_quirks(void)
+{
+	/* siw's rdma_connect() is a TCP connect that can block for minutes, so a worker calls it. */
+	u32 quirks = IBD_QUIRK_CONNECT_BLOCKS;
+
+	/* siw takes an inline send with invalidate, and then drops the connection. */
+	quirks |= IBD_QUIRK_NO_INLINE_INVALIDATE;
+
+	/*
+	 * A fenced read sticks at the head of siw's queue, and cxgb4 ignores the fence. We
+	 * hold it back until the earlier reads have finished.
+	 */
+	quirks |= IBD_QUIRK_NO_READ_FENCE;
+
+	/* siw drops a message's solicited flag, so every receive must notify. */
+	quirks |= IBD_QUIRK_NO_SOLICITED;
+
+	/* siw leaves the pages of an unsignalled send with TCP, if it is a page or more. */
+	return quirks | IBD_QUIRK_UNSIGNALLED_HOLDS_PAGES;
+}
+
+u32 ibd_quirks_of(const struct ibd_port *port)
+{
+	/* rxe fails a receive that is too short with the status of an invalid request. */
+	u32 quirks = IBD_QUIRK_WRONG_RECV_STATUS;
+
+	/* Other drivers refuse an MR with a page more than their limit, so that is never forced. */
+	quirks |= READ_ONCE(ibd_force_quirks) & ~IBD_QUIRK_MR_READS_PAST_LAST_PAGE;
+
+	if (port->limits.transport == DAT_TRANSPORT_IWARP)
+		quirks |= ibd_iwarp_quirks();
+	else	/* rxe cannot repeat a lost read once an empty request has followed it. */
+		quirks |= IBD_QUIRK_EMPTY_WR_STOPS_READ_RETRY;
+
+	if (port->device->ops.driver_id == RDMA_DRIVER_RXE)
+		quirks |= ibd_rxe_quirks();
+	if (port->device->ops.driver_id == RDMA_DRIVER_SIW)
+		quirks |= ibd_siw_quirks();
+	if (READ_ONCE(ibd_force_iwarp))
+		quirks |= IBD_QUIRK_NO_READ_FENCE;
+
+	/* Hardware would take a kernel address for a DMA address, so this is never forced on it. */
+	if (!port->limits.virt_dma)
+		quirks &= ~IBD_QUIRK_SEGMENTS_NEED_KERNEL_ADDRESS;
+	return quirks;
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-only */
+/* The faults of drivers that we work around. quirks.c explains each, and says who has it. */
+#ifndef IBD_CORE_QUIRKS_H
+#define IBD_CORE_QUIRKS_H
+
+#include <linux/bits.h>
+
+struct ibd_port;
+
+/* The parameter force_quirks takes these numbers, so they never change. */
+#define IBD_QUIRK_LOOPBACK_USES_FREED_QP	BIT(0)
+#define IBD_QUIRK_MR_READS_PAST_LAST_PAGE	BIT(1)
+#define IBD_QUIRK_EMPTY_WR_STOPS_READ_RETRY	BIT(2)
+#define IBD_QUIRK_WRONG_RECV_STATUS		BIT(3)
+#define IBD_QUIRK_SEGMENTS_NEED_KERNEL_ADDRESS	BIT(4)
+#define IBD_QUIRK_MISSES_FIRST_MESSAGE		BIT(5)
+#define IBD_QUIRK_EMPTY_READ_UNSAFE		BIT(6)
+#define IBD_QUIRK_CLOSE_FAILS_SEND		BIT(7)
+#define IBD_QUIRK_CONNECT_BLOCKS		BIT(8)
+#define IBD_QUIRK_NO_INLINE_INVALIDATE		BIT(9)
+#define IBD_QUIRK_NO_READ_FENCE			BIT(10)
+#define IBD_QUIRK_NO_SOLICITED			BIT(11)
+#define IBD_QUIRK_UNSIGNALLED_HOLDS_PAGES	BIT(12)
+
+/* The workarounds for these look at the TCP socket under the QP. */
+#define IBD_QUIRKS_TCP_PEEK	(IBD_QUIRK_MISSES_FIRST_MESSAGE | IBD_QUIRK_EMPTY_READ_UNSAFE | \
+				 IBD_QUIRK_CLOSE_FAILS_SEND)
+
+/* Does an IA or a QP have the quirk? */
+#define ibd_has_quirk(owner, name)	((owner)->quirks & IBD_QUIRK_##name)
+
+u32 ibd_quirks_of(const struct ibd_port *port);
+
+#endif /* IBD_CORE_QUIRKS_H */
