@@ -6,6 +6,9 @@
 
 #include "core.h"
 
+/* Runs the callbacks of watches and of route requests. */
+struct workqueue_struct *dat_wq;
+
 bool dat_debug __read_mostly;
 module_param_named(debug, dat_debug, bool, 0644);
 MODULE_PARM_DESC(debug, "Log each call, its arguments and its result");

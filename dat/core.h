@@ -8,6 +8,7 @@
 #include <linux/preempt.h>
 #include <linux/workqueue.h>
 
+#include "check.h"
 #include "handle.h"
 
 #define DAT_MEM_OPTIMIZE_ALL						\
@@ -104,29 +105,6 @@ static inline u32 dat_need_method(bool present)
 	__dat_call_rcu(rcu_read_lock_bh, rcu_read_unlock_bh, true,	\
 		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
 
-/* The error for argument @n, unless it is @good. */
-static inline u32 dat_need(bool good, int n)
-{
-	return likely(good) ? DAT_SUCCESS : DAT_BAD_ARG(1) + n - 1;
-}
-
-static inline u32 dat_check_query(u64 mask, u64 all, const void *param)
-{
-	return dat_need(!(mask & ~all), 2) ?: dat_need(param, 3);
-}
-
-/* Private data, whose size is argument @n and whose address is the next. */
-static inline u32 dat_check_private(int size, const void *data, int n)
-{
-	return dat_need(size >= 0, n) ?: dat_need(data || !size, n + 1);
-}
-
-static inline u32 dat_check_close(enum dat_close_flags flags)
-{
-	return dat_need(flags == DAT_CLOSE_ABRUPT_FLAG ||
-			flags == DAT_CLOSE_GRACEFUL_FLAG, 2);
-}
-
 u32 __dat_renumber(u32 ret, const char *positions);
 
 /*
@@ -140,10 +118,10 @@ static inline u32 dat_renumber(u32 ret, const char *positions)
 
 /* registry.c */
 const struct dat_ops *dat_registry_next_ops(const struct dat_ops *ops);
-u32 dat_registry_subscribe(struct dat_object *watch);
 
 /* watch.c */
-u32 dat_watch_attach(struct dat_object *watch, struct list_head *providers);
+u32 dat_watch_create(dat_watch_fn notify, void *context, struct dat_watch **watch,
+		     struct module *owner, struct list_head *providers);
 void dat_watch_announce(const char *name, enum dat_ia_change change);
 
 #endif /* DAT_CORE_H */

@@ -8,9 +8,6 @@
 
 #include "core.h"
 
-/* Runs the callbacks of watches and of route requests. */
-struct workqueue_struct *dat_wq;
-
 /* Nothing may call into a module that has gone, or use its memory. */
 static int dat_module_event(struct notifier_block *nb, unsigned long state,
 			    void *data)

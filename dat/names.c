@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Names for return codes, events, statuses and states. */
 #include <linux/errno.h>
+#include <linux/export.h>
+#include <linux/kernel.h>
 
-#include "core.h"
+#include "check.h"
 
 #define DAT_NAME(constant) \
 	[constant] = #constant

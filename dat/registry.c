@@ -145,16 +145,21 @@ void dat_registry_provider_changed(struct dat_provider *provider)
 }
 EXPORT_SYMBOL_GPL(dat_registry_provider_changed);
 
-/* Starts a watch, which misses no name and hears of none twice. */
-u32 dat_registry_subscribe(struct dat_object *watch)
+u32 __dat_registry_watch(dat_watch_fn notify, void *context,
+			 struct dat_watch **watch, struct module *owner)
 {
-	u32 ret;
+	u32 ret = dat_may_sleep() ?: dat_need(notify, 1) ?: dat_need(watch, 3);
 
+	if (ret)
+		return dat_trace0(ret, NULL);
+
+	/* With the list held still, the watch misses no name and hears of none twice. */
 	down_read(&dat_registry_sem);
-	ret = dat_watch_attach(watch, &dat_providers);
+	ret = dat_watch_create(notify, context, watch, owner, &dat_providers);
 	up_read(&dat_registry_sem);
-	return ret;
+	return dat_trace0(ret, NULL);
 }
+EXPORT_SYMBOL_GPL(__dat_registry_watch);
 
 static const struct dat_ops *dat_ops_after(const struct dat_ops *after)
 {

@@ -1,15 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Watches on the registry. Each has its own queue of notices and its own work
+ * Watches on the registry. Each has its own queue of changes and its own work
  * item, so a slow watcher holds up neither a provider nor another watcher.
  */
 #include <linux/mutex.h>
+#include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
 #include "core.h"
 
-struct dat_notice {
+struct dat_change_entry {
 	struct list_head link;
 	enum dat_ia_change change;
 	char name[DAT_NAME_MAX_LENGTH];
@@ -24,7 +25,7 @@ struct dat_watcher {
 
 	/* Under dat_watch_mutex. */
 	struct list_head link;
-	struct list_head notices;
+	struct list_head changes;
 	bool calling;
 	bool ended;
 	bool ended_itself;	/* so the work drops the handle */
@@ -42,10 +43,10 @@ static struct dat_watcher *to_watcher(struct dat_object *obj)
 static void dat_watch_release(struct dat_object *obj)
 {
 	struct dat_watcher *watcher = to_watcher(obj);
-	struct dat_notice *notice, *next;
+	struct dat_change_entry *entry, *next;
 
-	list_for_each_entry_safe(notice, next, &watcher->notices, link)
-		kfree(notice);
+	list_for_each_entry_safe(entry, next, &watcher->changes, link)
+		kfree(entry);
 	kfree_rcu(watcher, rcu);
 }
 
@@ -60,18 +61,18 @@ static void dat_watch_drop_handle(struct dat_watcher *watcher)
 static void dat_watch_work(struct work_struct *work)
 {
 	struct dat_watcher *watcher = container_of(work, struct dat_watcher, work);
-	struct dat_notice *notice;
+	struct dat_change_entry *entry;
 
 	mutex_lock(&dat_watch_mutex);
-	while (!watcher->ended && !list_empty(&watcher->notices)) {
-		notice = list_first_entry(&watcher->notices, struct dat_notice,
+	while (!watcher->ended && !list_empty(&watcher->changes)) {
+		entry = list_first_entry(&watcher->changes, struct dat_change_entry,
 					  link);
-		list_del(&notice->link);
+		list_del(&entry->link);
 		WRITE_ONCE(watcher->calling, true);
 		mutex_unlock(&dat_watch_mutex);
 
-		watcher->notify(watcher->context, notice->name, notice->change);
-		kfree(notice);
+		watcher->notify(watcher->context, entry->name, entry->change);
+		kfree(entry);
 
 		mutex_lock(&dat_watch_mutex);
 		WRITE_ONCE(watcher->calling, false);
@@ -88,32 +89,32 @@ static void dat_watch_work(struct work_struct *work)
 static bool dat_watch_queue(struct dat_watcher *watcher, const char *name,
 			    enum dat_ia_change change, gfp_t gfp)
 {
-	struct dat_notice *notice;
+	struct dat_change_entry *entry;
 
 	/* A flapping link must not grow the queue of a stuck watcher. */
 	if (change == DAT_IA_CHANGED)
-		list_for_each_entry(notice, &watcher->notices, link)
-			if (notice->change == change &&
-			    !strcmp(notice->name, name))
+		list_for_each_entry(entry, &watcher->changes, link)
+			if (entry->change == change &&
+			    !strcmp(entry->name, name))
 				return true;
 
-	notice = kmalloc(sizeof(*notice), gfp);
-	if (!notice)
+	entry = kmalloc(sizeof(*entry), gfp);
+	if (!entry)
 		return false;
-	notice->change = change;
-	strscpy(notice->name, name, sizeof(notice->name));
-	list_add_tail(&notice->link, &watcher->notices);
+	entry->change = change;
+	strscpy(entry->name, name, sizeof(entry->name));
+	list_add_tail(&entry->link, &watcher->changes);
 	return true;
 }
 
-static void dat_watch_kick(struct dat_watcher *watcher)
+static void dat_watch_schedule(struct dat_watcher *watcher)
 {
 	dat_object_get(&watcher->obj);
 	if (!queue_work(dat_wq, &watcher->work))
 		dat_object_put(&watcher->obj);
 }
 
-/* Under the registry's lock, which orders the notices. */
+/* Under the registry's lock, which orders the changes. */
 void dat_watch_announce(const char *name, enum dat_ia_change change)
 {
 	struct dat_watcher *watcher;
@@ -122,16 +123,14 @@ void dat_watch_announce(const char *name, enum dat_ia_change change)
 	list_for_each_entry(watcher, &dat_watchers, link) {
 		/* There is nobody to report a failure to. */
 		dat_watch_queue(watcher, name, change,
-				GFP_KERNEL | __GFP_NOFAIL);
-		dat_watch_kick(watcher);
+				GFP_NOIO | __GFP_NOFAIL);
+		dat_watch_schedule(watcher);
 	}
 	mutex_unlock(&dat_watch_mutex);
 }
 
-/* Under the registry's lock. */
-u32 dat_watch_attach(struct dat_object *watch, struct list_head *providers)
+static u32 dat_watch_attach(struct dat_watcher *watcher, struct list_head *providers)
 {
-	struct dat_watcher *watcher = to_watcher(watch);
 	struct dat_provider *provider;
 
 	list_for_each_entry(provider, providers, link)
@@ -141,13 +140,13 @@ u32 dat_watch_attach(struct dat_object *watch, struct list_head *providers)
 
 	mutex_lock(&dat_watch_mutex);
 	list_add_tail(&watcher->link, &dat_watchers);
-	dat_watch_kick(watcher);
+	dat_watch_schedule(watcher);
 	mutex_unlock(&dat_watch_mutex);
 	return DAT_SUCCESS;
 }
 
-static u32 dat_watch_create(dat_watch_fn notify, void *context,
-			    struct dat_watch **watch, struct module *owner)
+static u32 dat_watch_add(dat_watch_fn notify, void *context, struct dat_watch **watch,
+			 struct module *owner, struct list_head *providers)
 {
 	struct dat_watcher *watcher = kzalloc(sizeof(*watcher), GFP_KERNEL);
 	u32 ret;
@@ -161,7 +160,7 @@ static u32 dat_watch_create(dat_watch_fn notify, void *context,
 	watcher->context = context;
 	INIT_WORK(&watcher->work, dat_watch_work);
 	INIT_LIST_HEAD(&watcher->link);
-	INIT_LIST_HEAD(&watcher->notices);
+	INIT_LIST_HEAD(&watcher->changes);
 
 	ret = dat_table_add(&watcher->obj);
 	if (ret) {
@@ -170,7 +169,7 @@ static u32 dat_watch_create(dat_watch_fn notify, void *context,
 	}
 
 	*watch = watcher->obj.handle;
-	ret = dat_registry_subscribe(&watcher->obj);
+	ret = dat_watch_attach(watcher, providers);
 	if (ret) {
 		*watch = NULL;
 		dat_watch_drop_handle(watcher);
@@ -178,16 +177,19 @@ static u32 dat_watch_create(dat_watch_fn notify, void *context,
 	return ret;
 }
 
-u32 __dat_registry_watch(dat_watch_fn notify, void *context,
-			 struct dat_watch **watch, struct module *owner)
+/*
+ * The caller holds the registry's lock, which a block device needs in order to reconnect.
+ * So no allocation here or in dat_watch_announce() may wait for I/O.
+ */
+u32 dat_watch_create(dat_watch_fn notify, void *context, struct dat_watch **watch,
+		     struct module *owner, struct list_head *providers)
 {
-	u32 ret = dat_may_sleep() ?: dat_need(notify, 1) ?:
-		  dat_need(watch, 3) ?:
-		  dat_watch_create(notify, context, watch, owner);
+	unsigned int flags = memalloc_noio_save();
+	u32 ret = dat_watch_add(notify, context, watch, owner, providers);
 
-	return dat_trace0(ret, NULL);
+	memalloc_noio_restore(flags);
+	return ret;
 }
-EXPORT_SYMBOL_GPL(__dat_registry_watch);
 
 u32 dat_registry_unwatch(struct dat_watch *watch)
 {

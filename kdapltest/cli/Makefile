@@ -4,8 +4,8 @@ PROGRAM ?= kdapltest
 CFLAGS ?= -O2 -g
 
 # The module's own checks are built in, so that both refuse the same things.
-sources := $(wildcard *.c) ../module/check.c
-headers := $(wildcard *.h) ../module/check.h ../module/portable.h \
+sources := $(wildcard *.c) ../common/check.c
+headers := $(wildcard *.h) ../common/check.h ../common/portable.h \
 	../../include/uapi/kdapltest.h ../../include/kdapl_version.h
 
 $(PROGRAM): $(sources) $(headers) Makefile

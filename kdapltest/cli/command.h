@@ -3,7 +3,7 @@
 #ifndef KDT_COMMAND_H
 #define KDT_COMMAND_H
 
-#include "../module/check.h"
+#include "../common/check.h"
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
 #define PRINTF_FORMAT(text, first)	__format__(__printf__, text, first)

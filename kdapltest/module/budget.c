@@ -8,7 +8,7 @@
 #include <linux/moduleparam.h>
 #include <linux/spinlock.h>
 
-#include "kdapltest.h"
+#include "job.h"
 
 #define MIB_SHIFT	20
 

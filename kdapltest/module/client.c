@@ -57,7 +57,7 @@ static void run(struct attempt *attempt)
 
 	/* First what can fail here: dapltest's server waits for ever for a client. */
 	if (plan->test != KDAPLTEST_QUIT) {
-		attempt->test = kdt_test_create(job, plan, false);
+		attempt->test = kdt_test_create(job, plan, kdt_ops_for(plan), false);
 		if (!attempt->test)
 			return;
 	}
@@ -69,7 +69,7 @@ static void run(struct attempt *attempt)
 	kdt_emit(job, KDAPLTEST_RECORD_STARTED, NULL, 0);
 	if (attempt->test) {
 		attempt->test->first_qualifier = first_qualifier;
-		kdt_test_run(attempt->test);
+		attempt->test->ops->run(attempt->test);
 	}
 }
 

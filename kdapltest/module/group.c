@@ -159,6 +159,19 @@ static void release_buffers(struct kdt_group *group, struct kdt_buffer *buffers,
 	kvfree(buffers);
 }
 
+void kdt_link_unlisten(struct kdt_link *link)
+{
+	if (link->cr)
+		dat_cr_reject(link->cr);
+	if (link->psp)
+		kdt_call(link->group->zone.job, "free a PSP", dat_psp_free(link->psp));
+	if (link->rsp)
+		kdt_call(link->group->zone.job, "free an RSP", dat_rsp_free(link->rsp));
+	link->cr = NULL;
+	link->psp = NULL;
+	link->rsp = NULL;
+}
+
 /* A request that is still in the EVD would keep an RSP's EP from being freed. */
 static void stop_listening(struct kdt_group *group)
 {

@@ -89,10 +89,10 @@ void kdt_group_release(struct kdt_group *group);
 int kdt_group_pump(struct kdt_group *group, struct dat_evd *evd, unsigned long deadline);
 void kdt_group_allow(struct kdt_group *group, u64 operations, u64 bytes);
 void kdt_group_advance(struct kdt_group *group);
+void kdt_link_unlisten(struct kdt_link *link);
 
 /* link.c. @what completes "waiting for ..." in a message. */
 int kdt_link_listen(struct kdt_link *link, u64 qualifier, bool reserved);
-void kdt_link_unlisten(struct kdt_link *link);
 int kdt_link_accept(struct kdt_link *link);
 int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent);
 int kdt_link_expose(struct kdt_link *link, u32 buffer, struct kdt_region *region);

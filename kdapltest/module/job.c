@@ -3,7 +3,7 @@
 #include <linux/kthread.h>
 #include <linux/sched/task.h>
 
-#include "kdapltest.h"
+#include "job.h"
 
 void kdt_job_init(struct kdt_job *job, struct kdt_session *session, struct kdt_job *parent)
 {

@@ -89,19 +89,6 @@ int kdt_link_listen(struct kdt_link *link, u64 qualifier, bool reserved)
 	return kdt_call(job_of(link), "listen for a test connection", ret);
 }
 
-void kdt_link_unlisten(struct kdt_link *link)
-{
-	if (link->cr)
-		dat_cr_reject(link->cr);
-	if (link->psp)
-		kdt_call(job_of(link), "free a PSP", dat_psp_free(link->psp));
-	if (link->rsp)
-		kdt_call(job_of(link), "free an RSP", dat_rsp_free(link->rsp));
-	link->cr = NULL;
-	link->psp = NULL;
-	link->rsp = NULL;
-}
-
 static int post_early_recvs(struct kdt_link *link)
 {
 	int err = 0;

@@ -38,7 +38,7 @@ static u32 pipeline_depth(const struct kdt_test *test)
 	return min3(depth, (u32)attr->max_dto_per_ep, (u32)attr->max_evd_qlen);
 }
 
-int kdt_performance_prepare(struct kdt_worker *worker)
+static int kdt_performance_prepare(struct kdt_worker *worker)
 {
 	const struct kdt_test *test = worker->test;
 	const struct kdapltest_op *op = &test->plan->ops[0];
@@ -250,7 +250,7 @@ static int measure(struct kdt_test *test, struct kdt_link *link, struct measurem
 	return kdt_stopped(job) ? -ECANCELED : 0;
 }
 
-void kdt_performance_run(struct kdt_test *test)
+static void kdt_performance_run(struct kdt_test *test)
 {
 	struct kdt_link *link = test->workers->group.links;
 	struct measurement *measurement;
@@ -268,3 +268,8 @@ void kdt_performance_run(struct kdt_test *test)
 			 sizeof(measurement->result));
 	kvfree(measurement);
 }
+
+const struct kdt_test_ops kdt_performance_ops = {
+	.prepare = kdt_performance_prepare,
+	.run = kdt_performance_run,
+};

@@ -58,7 +58,8 @@ static int prepare_test(struct client *client)
 	u32 count = client->plan.threads * client->plan.endpoints;
 	int attempt, err;
 
-	client->test = kdt_test_create(&client->job, &client->plan, true);
+	client->test = kdt_test_create(&client->job, &client->plan, kdt_ops_for(&client->plan),
+				       true);
 	if (!client->test)
 		return -EIO;
 
@@ -132,7 +133,7 @@ static void serve(struct client *client)
 		if (kdt_link_send(link, REPLY, "our reply to be sent"))
 			return;
 		dat_ep_disconnect(link->ep, DAT_CLOSE_GRACEFUL_FLAG);
-		kdt_test_run(client->test);
+		client->test->ops->run(client->test);
 	}
 }
 

@@ -72,7 +72,7 @@ static int admit(struct kdt_job *job, const struct kdapltest_plan *plan)
 
 /* @plan has passed kdt_check_plan(), and outlives the test. Returns NULL on failure. */
 struct kdt_test *kdt_test_create(struct kdt_job *job, const struct kdapltest_plan *plan,
-				 bool server)
+				 const struct kdt_test_ops *ops, bool server)
 {
 	struct kdt_test *test;
 	int err = 0;
@@ -86,6 +86,7 @@ struct kdt_test *kdt_test_create(struct kdt_job *job, const struct kdapltest_pla
 		return NULL;
 	}
 
+	test->ops = ops;
 	test->job = job;
 	test->plan = plan;
 	test->server = server;
@@ -98,8 +99,7 @@ struct kdt_test *kdt_test_create(struct kdt_job *job, const struct kdapltest_pla
 
 		worker->test = test;
 		worker->index = i;
-		err = plan->test == KDAPLTEST_TRANSACTION ? kdt_transaction_prepare(worker) :
-							    kdt_performance_prepare(worker);
+		err = ops->prepare(worker);
 	}
 	if (!err)
 		return test;
@@ -152,12 +152,4 @@ int kdt_test_connect(struct kdt_worker *worker, struct kdt_link *link)
 	if (test->server)
 		return kdt_link_accept(link);
 	return kdt_link_connect(link, qualifier, KDAPLTEST_FAILED);
-}
-
-void kdt_test_run(struct kdt_test *test)
-{
-	if (test->plan->test == KDAPLTEST_TRANSACTION)
-		kdt_transaction_run(test);
-	else
-		kdt_performance_run(test);
 }

@@ -14,7 +14,21 @@ struct kdt_worker {
 	u64 elapsed;
 };
 
+/* What makes a test a transaction test or a performance test. */
+struct kdt_test_ops {
+	int (*prepare)(struct kdt_worker *worker);
+	void (*run)(struct kdt_test *test);
+};
+
+extern const struct kdt_test_ops kdt_transaction_ops, kdt_performance_ops;
+
+static inline const struct kdt_test_ops *kdt_ops_for(const struct kdapltest_plan *plan)
+{
+	return plan->test == KDAPLTEST_TRANSACTION ? &kdt_transaction_ops : &kdt_performance_ops;
+}
+
 struct kdt_test {
+	const struct kdt_test_ops *ops;
 	struct kdt_job *job;
 	const struct kdapltest_plan *plan;
 	bool server;
@@ -30,17 +44,11 @@ struct kdt_test {
  * peer counts on it. Then a server listens, and both sides run it.
  */
 struct kdt_test *kdt_test_create(struct kdt_job *job, const struct kdapltest_plan *plan,
-				 bool server);
+				 const struct kdt_test_ops *ops, bool server);
 int kdt_test_listen(struct kdt_test *test, u32 first_qualifier);
-void kdt_test_run(struct kdt_test *test);
 void kdt_test_destroy(struct kdt_test *test);
 int kdt_test_connect(struct kdt_worker *worker, struct kdt_link *link);
 int kdt_test_init_op(struct kdt_link *link, u32 buffer, const struct kdapltest_op *op, bool server);
-
-int kdt_transaction_prepare(struct kdt_worker *worker);
-void kdt_transaction_run(struct kdt_test *test);
-int kdt_performance_prepare(struct kdt_worker *worker);
-void kdt_performance_run(struct kdt_test *test);
 
 /* The control connection: a group of one link, with a buffer for each message. */
 #define KDT_CONTROL_MESSAGES	3

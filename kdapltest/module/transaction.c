@@ -66,7 +66,7 @@ static int prepare_link(const struct kdt_test *test, struct kdt_link *link)
 	return err;
 }
 
-int kdt_transaction_prepare(struct kdt_worker *worker)
+static int kdt_transaction_prepare(struct kdt_worker *worker)
 {
 	const struct kdt_test *test = worker->test;
 	u64 links = test->plan->threads * test->plan->endpoints, bytes = 0;
@@ -427,7 +427,7 @@ static void report(struct kdt_test *test)
 	kdt_emit(test->job, KDAPLTEST_RECORD_TRANSACTION, &result, sizeof(result));
 }
 
-void kdt_transaction_run(struct kdt_test *test)
+static void kdt_transaction_run(struct kdt_test *test)
 {
 	const struct kdapltest_plan *plan = test->plan;
 	int err = 0;
@@ -447,3 +447,8 @@ void kdt_transaction_run(struct kdt_test *test)
 	if (!test->server && !kdt_stopped(test->job))
 		report(test);
 }
+
+const struct kdt_test_ops kdt_transaction_ops = {
+	.prepare = kdt_transaction_prepare,
+	.run = kdt_transaction_run,
+};

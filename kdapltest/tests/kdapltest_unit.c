@@ -6,9 +6,9 @@
 #include <kunit/test.h>
 #include <linux/module.h>
 
-#include "../module/check.c"
+#include "../common/check.c"
 #include "../module/histogram.c"
-#include "../module/wire.c"
+#include "../common/wire.c"
 
 struct word {
 	u32 offset;

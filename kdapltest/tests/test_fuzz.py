@@ -33,8 +33,8 @@ def test_no_input_breaks(name, tmp_path):
     runs = os.environ.get("KDAPL_FUZZ_RUNS", "100000")
     subprocess.run(["clang", "-g", "-O1", "-D_GNU_SOURCE", f"-I{TOP}/include",
                     "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all",
-                    "-o", tmp_path / name, HERE / f"fuzz/{name}.c", "../module/check.c",
-                    "../module/wire.c", *sources], cwd=TOP / "kdapltest/cli", check=True)
+                    "-o", tmp_path / name, HERE / f"fuzz/{name}.c", "../common/check.c",
+                    "../common/wire.c", *sources], cwd=TOP / "kdapltest/cli", check=True)
     (tmp_path / "corpus").mkdir()
     for number, seed in enumerate(seeds):
         (tmp_path / f"corpus/{number}").write_bytes(seed)

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "../../module/wire.h"
+#include "../../common/wire.h"
 
 int LLVMFuzzerTestOneInput(const __u8 *data, size_t size);
 
