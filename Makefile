@@ -15,7 +15,8 @@ export RDMA_SYMVERS ?= $(abspath $(OFED_DIR))/Module.symvers
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all modules product conformance cli clean help demo lint test test-all
+.PHONY: all modules product conformance cli clean install install-dkms uninstall deb
+.PHONY: demo lint test test-all soak coverage bench docs help
 
 all: modules cli ## Build the modules, the samples and the CLI in the tree [KDIR=kernel build folder]
 
@@ -35,14 +36,35 @@ conformance: ## Build the three modules and the conformance suite [KDIR=...] [OF
 	@$(MAKE) modules DIRS="$(PRODUCT) dat/tests/kit dat/tests/conformance"
 
 cli: ## Build the kdapltest program alone
-	$(if $(wildcard kdapltest/cli/Makefile),$(MAKE) -C kdapltest/cli)
+	$(MAKE) -C kdapltest/cli
 
 clean: ## Remove what was built in the tree
-	$(if $(wildcard kdapltest/cli/Makefile),$(MAKE) -C kdapltest/cli clean)
+	$(MAKE) -C kdapltest/cli clean
 	find . -name .git -prune -o -type f \( -name '*.o' -o -name '*.ko' -o -name '*.mod' \
 		-o -name '*.mod.c' -o -name '.*.cmd' -o -name '.*.o.d' -o -name '*.gcno' \
 		-o -name '*.probe' -o -name '*.probe.log' -o -name dat_probes.h \
 		-o -name modules.order -o -name '*.symvers' \) -exec rm {} +
+
+PREFIX ?= /usr/local
+DEB_DIR ?= packages
+INSTALLER = DESTDIR="$(DESTDIR)" PREFIX="$(PREFIX)" KDIR="$(KDIR)" VERSION=$(KDAPL_VERSION) \
+	PRODUCT="$(PRODUCT)" scripts/package/install
+
+install: product cli ## Install the modules for one kernel, the headers and the CLI [DESTDIR=...] [PREFIX=...]
+	@$(INSTALLER) modules headers tool
+
+install-dkms: cli ## The same, but DKMS builds the modules, now and for each new kernel
+	@$(INSTALLER) headers tool source dkms
+
+uninstall: ## Undo install and install-dkms, for every kernel [DESTDIR=...] [PREFIX=...]
+	@$(INSTALLER) remove
+
+# One part alone, for a package: install-source, install-headers or install-tool.
+install-%:
+	@$(INSTALLER) $*
+
+deb: ## Build the Debian packages [DEB_DIR=packages]
+	@scripts/package/deb "$(DEB_DIR)"
 
 demo: ## Boot a kernel in QEMU and run kdapltest over soft RoCE [KERNEL=host, new, ...]
 	@scripts/setup demo "$(KERNEL)"
@@ -60,7 +82,25 @@ test-all: ## The same with the slow tests: more kernels, packages, larger counts
 	@scripts/setup all
 	@$(PYTEST) --slow $(if $(K),-k '$(K)') $(SUITE)
 
+soak: ## Connect 5,000 times, and walk for 20 minutes [CYCLES=n] [MINUTES=n] [SEED=n]
+	@scripts/setup test
+	@scripts/soak $(if $(CYCLES),--cycles $(CYCLES)) $(if $(MINUTES),--minutes $(MINUTES)) \
+		$(if $(SEED),--seed $(SEED))
+
+coverage: ## Measure the lines of dat/ and ib_dat_provider/ that the tests run [SUITE=...]
+	@scripts/setup test
+	@scripts/coverage $(SUITE)
+
+BENCH_OPTIONS = $(if $(ROWS),--rows '$(ROWS)') $(if $(RUNS),--runs '$(RUNS)') \
+	$(if $(JSON),--json '$(JSON)') $(if $(PLOT),--plot '$(PLOT)') \
+	$(if $(PROFILE),--profile) $(if $(ADDRESS),--address '$(ADDRESS)')
+
+bench: $(if $(ADDRESS),cli) ## Measure DAT against raw verbs [ROWS=pattern] [JSON=file] [ADDRESS=of a real adapter]
+	@$(if $(ADDRESS),$(MAKE) modules DIRS="$(PRODUCT) scripts/bench",scripts/setup bench)
+	@PYTHONPATH=scripts /usr/bin/python3 -m bench $(BENCH_OPTIONS)
+
+docs: ## Make Documentation/api.md again from the headers
+	scripts/apidoc Documentation/api.md
+
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
-
-include $(wildcard scripts/*.mk)

@@ -81,7 +81,8 @@ def test_only_the_compat_header_knows_a_difference_between_kernels():
 
 
 def test_dkms_skips_only_kernels_that_are_too_old():
-    pattern = re.search('BUILD_EXCLUSIVE_KERNEL="(.*)"', (TOP / "scripts/dkms.conf.in").read_text())
+    settings = (TOP / "scripts/package/dkms.conf.in").read_text()
+    pattern = re.search('BUILD_EXCLUSIVE_KERNEL="(.*)"', settings)
     names = ["4.19.0", "5.4.0-9", "5.9.1", "5.10.0-32", "5.14.0-70.el9", "6.8.0", "7.3.8", "10.0"]
     assert [name for name in names if re.search(pattern[1], name)] == names[3:]
 

@@ -28,11 +28,11 @@ def test_demo_passes_in_a_debian_13_that_has_only_make_and_git(tmp_path):
         pytest.skip("only root can make and enter a clean Debian root")
     root = tmp_path / "root"
     try:
-        run(TOP / "scripts/root", "bare", root, KDAPL_CACHE=str(CACHE))
+        run(TOP / "scripts/package/root", "bare", root, KDAPL_CACHE=str(CACHE))
         assert (root / "etc/debian_version").read_text().startswith("13")
         assert not (root / "usr/bin/gcc").exists() and not (root / "usr/bin/python3").exists()
         repository(root / "origin")
-        assert_it_passed(run(TOP / "scripts/root", "online", root, "sh", "-c",
+        assert_it_passed(run(TOP / "scripts/package/root", "online", root, "sh", "-c",
                              "git clone -q /origin kdapl && make -C kdapl demo").stdout)
     finally:
         shutil.rmtree(root, ignore_errors=True)

@@ -93,13 +93,13 @@ def test_install_refuses_before_it_writes(tmp_path, words, sentence):
 class Root:
     """A clean Debian root, with /work for what its user makes."""
 
-    # What apt and DKMS keep for themselves, and what scripts/root does.
+    # What apt and DKMS keep for themselves, and what scripts/package/root does.
     NOT_OURS = ("work", ".kernels", "var/log/", "var/cache/", "var/lib/apt/", "var/lib/dpkg/",
                 "var/lib/dkms/mok.")
 
     def __init__(self, path):
         self.path = path
-        run(TOP / "scripts/root", "new", path, KDAPL_CACHE=str(CACHE))
+        run(TOP / "scripts/package/root", "new", path, KDAPL_CACHE=str(CACHE))
         (path / "work").mkdir()
         self.before = self.contents()
 
@@ -110,13 +110,13 @@ class Root:
     def add_kernel(self, kernel):
         """Add a kernel's headers, and call DKMS as their package does."""
         before = self.contents()
-        run(TOP / "scripts/root", "kernel", self.path, kernel, KDAPL_CACHE=str(CACHE))
+        run(TOP / "scripts/package/root", "kernel", self.path, kernel, KDAPL_CACHE=str(CACHE))
         self.before |= self.contents() - before
         self.run(f"/etc/kernel/header_postinst.d/dkms {release(kernel)}")
 
     def run(self, script, kernel=None, check=True):
         setting = f"export KDIR=/lib/modules/{release(kernel)}/build\n" if kernel else ""
-        return run(TOP / "scripts/root", "run", self.path, "bash", "-ec",
+        return run(TOP / "scripts/package/root", "run", self.path, "bash", "-ec",
                    f"{SHELL}{setting}cd /work\n{script}", check=check)
 
     def follow(self, label, kernel=None, folder="."):

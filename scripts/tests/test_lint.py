@@ -2,17 +2,42 @@
 """The tree passes each linter, and builds without a warning."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
 from testbed import TOP, build
 
-LINTERS = ["spdx", "checkpatch", "kernel-doc", "sparse", "shellcheck", "flake8", "mypy"]
+LINTERS = ["spdx", "checkpatch", "kernel-doc", "sparse", "layers", "shellcheck", "flake8", "mypy"]
 
 
 @pytest.mark.parametrize("linter", LINTERS)
 def test_tree_passes(linter):
     assert subprocess.run([TOP / "scripts/lint", "--only", linter]).returncode == 0
+
+
+@pytest.mark.parametrize("file, callee, complaint", [
+    ("ib_dat_provider/core/added.o", "ibd_post_recv", "added.o calls up to ibd_post_recv"),
+    ("ib_dat_provider/ep/state.o", "ibd_conn_tear_down", "a circle: "),
+    ("dat/names.o", "dat_log", "a circle: "),
+    ("kdapltest/module/job.o", "kdt_run_server", "a circle: "),
+])
+def test_layers_refuse_an_upward_call(tmp_path, file, callee, complaint):
+    built = shutil.copytree(build("6.12"), tmp_path / "built", symlinks=True)
+    (tmp_path / "call.c").write_text(f"void {callee}(void); void added(void) {{ {callee}(); }}")
+    before = [(built / file).rename(tmp_path / "before.o")] if (built / file).exists() else []
+    subprocess.run(["gcc", "-r", "-o", built / file, tmp_path / "call.c", *before], check=True)
+    result = subprocess.run([TOP / "scripts/layers", TOP, built], capture_output=True, text=True)
+    assert result.returncode == 1 and complaint in result.stdout and callee in result.stdout
+
+
+def test_layers_refuse_an_upward_include(tmp_path):
+    (tmp_path / "ib_dat_provider/mem").mkdir(parents=True)
+    (tmp_path / "ib_dat_provider/mem/a.c").write_text('#include "core/a.h"\n#include "ep/ep.h"\n')
+    result = subprocess.run([TOP / "scripts/layers", tmp_path, build("6.12")],
+                            capture_output=True, text=True)
+    assert result.returncode == 1
+    assert result.stdout == "ib_dat_provider/mem/a.c includes ep/ep.h, which is above it\n"
 
 
 @pytest.mark.parametrize("kernel", [

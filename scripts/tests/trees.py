@@ -10,7 +10,7 @@ from testbed import TOP, kernel_dir
 from testbed.host import output_of
 
 MODULES = ["dat", "ib_dat_provider", "kdapltest"]
-VERSION = re.match(r"kdapl \((.*?)\)", (TOP / "scripts/debian/changelog").read_text())[1]
+VERSION = re.match(r"kdapl \((.*?)\)", (TOP / "scripts/package/debian/changelog").read_text())[1]
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 
 
