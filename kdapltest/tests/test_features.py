@@ -222,6 +222,8 @@ def test_a_buffer_that_cannot_be_had_is_reported_and_leaves_nothing(guest):
 
 @pytest.mark.on("debug/rxe")
 def test_a_failed_allocation_is_reported_and_leaves_nothing(guest):
+    server = serve(guest)
+    test = f"kdapltest -T T -s $ADDR -i 1 {'client SR 1 16 server SR 1 16 ' * 10} >/dev/null"
     # New kernel threads inherit kthreadd's mark. One allocation fails, after so many bytes.
     job = guest.run(f"""
         cd /sys/kernel/debug/failslab
@@ -229,12 +231,17 @@ def test_a_failed_allocation_is_reported_and_leaves_nothing(guest):
         echo 1 >/proc/2/make-it-fail
         for bytes in $(seq 0 9000 100000); do
             echo $bytes >space; echo 1 >times
-            kdapltest -T T -s $ADDR {"client SR 1 16 server SR 1 16 " * 10} >/dev/null
-            echo $?
+            {test}
+            echo $? $(cat times)
         done
         echo 0 >/proc/2/make-it-fail; echo 0 >probability""")
-    assert job.stdout.split() == ["1"] * 12 and job.stderr.count("\n") == 12
+    # Each run met its fault. Some have another way to get the memory.
+    runs = job.stdout.splitlines()
+    assert len(runs) == 12 and set(runs) <= {"0 0", "1 0"}
+    assert job.stderr.count("\n") == runs.count("1 0") > 0
     assert re.search("cannot (allocate|register) a buffer of", job.stderr)
+    guest.run(test)
+    server.stop()
     assert_idle(guest)
 
 

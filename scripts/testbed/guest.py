@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """A guest with RDMA devices and the stack loaded, and the verdict on it."""
 
+import re
 import shlex
 import socket
 import sys
@@ -165,6 +166,21 @@ class Guest:
 
     def unload(self, *modules: str) -> None:
         self.run(shlex.join(["rmmod", *modules]))
+
+    def await_releases(self) -> None:
+        """The provider releases a closed IA's connections in the background. Wait for that."""
+        self.run("while { rdma resource show cm_id; rdma resource show pd; } |"
+                 " grep -q ib_dat_provider; do sleep 0.1; done", 90)
+
+    @contextmanager
+    def tracing(self, event: str) -> Iterator[list[str]]:
+        """Yields a list that has, after the block, the fields of each hit of our tracepoint."""
+        enter = "t=/sys/kernel/tracing; mountpoint -q $t || mount -t tracefs none $t; cd $t"
+        hits: list[str] = []
+        self.run(f"{enter}; echo >trace; echo 1 >tracing_on; echo kdapl:{event} >set_event")
+        yield hits
+        trace = self.run(f"{enter}; echo >set_event; cat trace").stdout
+        hits += re.findall(f"{event}: (.*)", trace)
 
     def log(self) -> str:
         """The kernel log since the last reset, up to the end of the last command."""

@@ -75,10 +75,17 @@ def test_only_the_leaks_of_requests_that_iw_cm_dropped_are_excused(tmp_path):
     def report(*frames):
         return "".join(["unreferenced object 0x1 (size 8):\n", *(f"    {f}\n" for f in frames)])
 
+    def sift(*reports):
+        (tmp_path / "leaks").write_text("".join(reports))
+        return subprocess.run(["busybox", "sh", TOP / "scripts/testbed/inside",
+                               f"sift_leaks {tmp_path}/leaks"], capture_output=True, text=True)
+
+    data = report("cm_event_handler+0x1/0x2 [iw_cm]", "siw_cm_work_handler+0x1/0x2 [siw]")
+    request, listener, connect = (report("siw_cep_alloc+0x1/0x2 [siw]", f"{caller}+0x1/0x2 [siw]")
+                                  for caller in ("siw_cm_work_handler", "siw_create_listen",
+                                                 "siw_connect"))
     ours = report("siw_alloc_mr+0x1/0x2 [siw]", "0xffffffffa0242ee4")
-    (tmp_path / "leaks").write_text(report("cm_event_handler+0x1/0x2 [iw_cm]") + ours
-                                    + report("siw_cep_alloc+0x1/0x2 [siw]"))
-    done = subprocess.run(["busybox", "sh", TOP / "scripts/testbed/inside",
-                           f"sift_leaks {tmp_path}/leaks"], capture_output=True, text=True)
-    assert done.stdout == ours
+    done = sift(data, ours, listener, request, connect)
+    assert done.stdout == ours + connect
     assert "leaked 2 objects" in done.stderr
+    assert sift(listener).stdout == listener

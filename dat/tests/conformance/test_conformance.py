@@ -11,6 +11,7 @@ PARAMETERS = "/sys/module/ib_dat_provider/parameters"
 PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
 # Enough for every case, and few enough for those that reach the limits.
 MAX_OBJECTS = 40
+ALL_QUIRKS = 0x1fff
 # A guest has no default route.
 UNROUTED = "2001:db8:ffff::1"
 
@@ -81,3 +82,19 @@ def test_transfers_with_the_iwarp_paths_forced(conform):
 @pytest.mark.on(slow=["debug/rxe"])
 def test_conformance_with_the_iwarp_paths_forced(conform):
     conform(force_iwarp=1)
+
+
+@pytest.mark.on("6.12/strict", "6.12/rxe")
+def test_transfers_with_every_quirk_forced(conform):
+    conform("dat_transfer", force_quirks=ALL_QUIRKS)
+
+
+@pytest.mark.on("6.12/rxe")
+def test_connecting_with_every_quirk_forced(conform):
+    conform("dat_connect", force_quirks=ALL_QUIRKS)
+
+
+@pytest.mark.on("6.12/strict")
+def test_the_largest_message_arrives(conform):
+    """rxe's and siw's are too large for a guest."""
+    assert [case.outcome for case in conform("dat_limits.message_of*")] == ["passed"]

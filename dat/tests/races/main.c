@@ -22,6 +22,10 @@ static char *peer;
 module_param(peer, charp, 0444);
 MODULE_PARM_DESC(peer, "The address to connect to; by default the IA's own");
 
+static char *server_ia;
+module_param(server_ia, charp, 0444);
+MODULE_PARM_DESC(server_ia, "Serve the port too, on this IA");
+
 module_param_named(port, race_options.port, uint, 0444);
 MODULE_PARM_DESC(port, "The port to connect to or to serve");
 module_param_named(count, race_options.count, uint, 0444);
@@ -58,9 +62,14 @@ static const struct scenario {
 	{ "traffic_until_lost", race_traffic_until_lost },
 	{ "idle_until_lost", race_idle_until_lost },
 	{ "stuck_teardown", race_stuck_teardown },
+	{ "silent_peer", race_silent_peer },
+	{ "stuck_registration", race_stuck_registration },
+	{ "waiting_connects", race_waiting_connects },
+	{ "close_under_upcall", race_close_under_upcall },
+	{ "reconnect_without_io", race_reconnect_without_io },
 };
 
-static struct rig rig;
+static struct rig rig, server;
 static atomic_t failures;
 
 bool race_check(bool holds, const char *what, const char *file, int line)
@@ -87,10 +96,13 @@ bool race_failed(void)
 
 static int run(const struct scenario *chosen)
 {
-	bool finished = rig_open(&rig, ia, peer) && chosen->run(&rig);
+	bool finished = (!server_ia ||
+			 (rig_open(&server, server_ia, NULL) && race_serve(&server))) &&
+			rig_open(&rig, ia, peer) && chosen->run(&rig);
 
 	if (!chosen->stays)
 		rig_close(&rig);
+	rig_close(&server);
 	finished &= !race_failed();
 	pr_info("%s %s on %s\n", finished ? "PASS" : "FAIL", scenario, ia);
 	if (finished)

@@ -10,6 +10,7 @@
 #ifndef RACES_H
 #define RACES_H
 
+#include <linux/ktime.h>
 #include <linux/list.h>
 #include <linux/sizes.h>
 #include <dat/ext.h>
@@ -27,6 +28,7 @@ struct rig_memory {
 };
 
 struct rig {
+	const char *name;
 	struct dat_ia *ia;
 	struct dat_pz *pz;
 	struct dat_evd *async;
@@ -96,6 +98,12 @@ bool rig_is_empty(struct dat_evd *evd);
 bool rig_await(struct completion *completion);
 u32 rig_write(struct rig *rig, struct dat_ep *ep, u64 cookie, u32 flags);
 
+/* bounds.c */
+void rig_lap(const char *what, ktime_t *since);
+bool rig_await_cut(void);
+u32 rig_time_call(struct rig *rig, const char *what, u32 (*call)(struct rig *rig, void *arg),
+		  void *arg);
+
 /* Each returns whether it ran to its end. */
 bool race_free_in_upcalls(struct rig *rig);
 bool race_poll_in_upcall(struct rig *rig);
@@ -111,5 +119,10 @@ bool race_traffic(struct rig *rig);
 bool race_traffic_until_lost(struct rig *rig);
 bool race_idle_until_lost(struct rig *rig);
 bool race_stuck_teardown(struct rig *rig);
+bool race_silent_peer(struct rig *rig);
+bool race_stuck_registration(struct rig *rig);
+bool race_waiting_connects(struct rig *rig);
+bool race_close_under_upcall(struct rig *rig);
+bool race_reconnect_without_io(struct rig *rig);
 
 #endif /* RACES_H */

@@ -5,6 +5,11 @@ from contextlib import contextmanager
 
 PORT = 7000
 
+# iWARP runs over TCP, so any TCP program can be at the other end.
+WRONG_SERVER = """/usr/bin/perl -MIO::Socket::INET -e '$| = 1;
+    $s = IO::Socket::INET->new(LocalAddr => "$ENV{ADDR}:%d", Listen => 64, ReuseAddr => 1);
+    print "listening\\n"; while ($c = $s->accept) { push @kept, $c; %s }'"""
+
 
 def report(guest):
     return "\n".join(line for line in guest.log().splitlines() if "dat_races: " in line)
@@ -22,8 +27,10 @@ def fail_to_connect(guest, event, **parameters):
         return guest.run("rdma resource show; cat /sys/module/dat/refcnt"
                          " /sys/module/ib_dat_provider/refcnt").stdout
 
+    guest.await_releases()
     before = held()
     run(guest, "failed_connects", expect=f"DAT_CONNECTION_EVENT_{event}", **parameters)
+    guest.await_releases()
     assert held() == before
 
 

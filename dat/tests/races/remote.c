@@ -7,10 +7,7 @@
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/delay.h>
-#include <linux/ktime.h>
 #include <linux/random.h>
-#include <linux/sched/signal.h>
 
 #include "races.h"
 
@@ -213,9 +210,9 @@ bool race_idle_until_lost(struct rig *rig)
 }
 
 /* Reads cannot complete without the peer, on any transport. */
-static bool fill_queue(struct client *c)
+static bool fill_queue(struct client *c, const struct rig_memory *memory)
 {
-	struct dat_lmr_triplet local = rig_local(&c->rig->memory, 0, RIG_BYTES);
+	struct dat_lmr_triplet local = rig_local(memory, 0, RIG_BYTES);
 	struct dat_rmr_triplet remote = rig_remote(&c->server, 0, RIG_BYTES);
 	u32 ret;
 
@@ -245,48 +242,74 @@ static bool accounted_for(struct client *c)
 	return rig_is_empty(c->end.dto);
 }
 
-static void lap(const char *what, ktime_t *since)
+static u32 free_lmr(struct rig *rig, void *lmr)
 {
-	pr_info("%s took %lld ms\n", what, ktime_ms_delta(ktime_get(), *since));
-	*since = ktime_get();
+	return dat_lmr_free(lmr);
 }
 
 /* With the link cut and the queues full, end connections in each way. */
 bool race_stuck_teardown(struct rig *rig)
 {
-	enum { GRACEFUL, ABRUPT, FREED, CLOSED, WAYS };
+	enum { GRACEFUL, ABRUPT, FREED, CLOSED, ROBBED, WAYS };
 	struct client *c = rig_alloc(rig, WAYS * sizeof(*c));
+	struct rig_memory doomed;
 	struct dat_event event;
 	ktime_t start, since;
 
 	for (int i = 0; i < WAYS; i++)
 		if (!c || !client_connect(rig, &c[i], 0) || !exchange(&c[i]))
 			return false;
-	pr_info("ready\n");
-	while (!READ_ONCE(race_options.proceed))
-		if (!CHECK(!msleep_interruptible(20)))
-			return false;
-	if (!fill_queue(&c[GRACEFUL]) || !fill_queue(&c[ABRUPT]) || !fill_queue(&c[FREED]))
+	if (!rig_register(rig, &doomed) || !rig_await_cut() || !fill_queue(&c[ROBBED], &doomed) ||
+	    !WORKS(rig_time_call(rig, "lmr_free", free_lmr, doomed.lmr)) ||
+	    !rig_expect(c[ROBBED].end.connection, DAT_CONNECTION_EVENT_BROKEN, &event) ||
+	    !accounted_for(&c[ROBBED]))
 		return false;
+	for (int i = GRACEFUL; i <= FREED; i++)
+		if (!fill_queue(&c[i], &rig->memory))
+			return false;
 
 	start = ktime_get();
 	since = start;
 	WORKS(dat_ep_disconnect(c[GRACEFUL].end.ep, DAT_CLOSE_GRACEFUL_FLAG));
-	lap("graceful_call", &since);
+	rig_lap("graceful_call", &since);
 	WORKS(dat_ep_disconnect(c[ABRUPT].end.ep, DAT_CLOSE_ABRUPT_FLAG));
-	lap("abrupt", &since);
+	rig_lap("abrupt", &since);
 	WORKS(dat_ep_free(c[FREED].end.ep));
-	lap("free", &since);
+	rig_lap("free", &since);
 	if (!WORKS(dat_evd_dequeue(c[ABRUPT].end.connection, &event)) ||
 	    !accounted_for(&c[ABRUPT]) || !rig_is_empty(c[FREED].end.dto) ||
 	    !rig_next(c[GRACEFUL].end.connection, &event) || !accounted_for(&c[GRACEFUL]))
 		return false;
-	lap("graceful_end", &start);
+	rig_lap("graceful_end", &start);
 
-	if (!fill_queue(&c[CLOSED]))
+	if (!fill_queue(&c[CLOSED], &rig->memory))
 		return false;
 	since = ktime_get();
 	rig_close(rig);
-	lap("close", &since);
+	rig_lap("close", &since);
 	return true;
+}
+
+/* One connection is idle, with a keepalive. The other has none, and requests unfinished. */
+bool race_silent_peer(struct rig *rig)
+{
+	struct client idle, busy;
+	struct dat_event event;
+	ktime_t start, since;
+
+	if (!client_connect(rig, &idle, KEEPALIVE_TIMEOUT) || !client_connect(rig, &busy, 0) ||
+	    !exchange(&busy) || !rig_await_cut() || !fill_queue(&busy, &rig->memory))
+		return false;
+	start = ktime_get();
+	since = start;
+	if (!is_reported_lost(&idle))
+		return false;
+	rig_lap("keepalive", &since);
+	/* On iWARP that takes TCP's many minutes. */
+	if (rig->iwarp)
+		return true;
+	if (!rig_expect(busy.end.connection, DAT_CONNECTION_EVENT_BROKEN, &event))
+		return false;
+	rig_lap("request", &start);
+	return accounted_for(&busy);
 }

@@ -66,6 +66,7 @@ bool rig_open(struct rig *rig, const char *name, const char *peer)
 {
 	struct dat_ia_status status;
 
+	*rig = (struct rig){ .name = name };
 	INIT_LIST_HEAD(&rig->allocations);
 	if (!WORKS(dat_registry_query(name, &status, &rig->address, 1)) ||
 	    !WORKS(dat_ia_open(name, 16, &rig->async, &rig->ia)))
@@ -79,11 +80,13 @@ bool rig_open(struct rig *rig, const char *name, const char *peer)
 					DAT_PSP_CONSUMER_FLAG, &rig->psp));
 }
 
-/* May be called again. */
+/* May be called again, and on a zeroed rig. */
 void rig_close(struct rig *rig)
 {
 	struct allocation *allocation, *next;
 
+	if (!rig->name)
+		return;
 	if (rig->ia)
 		WORKS(dat_ia_close(rig->ia, DAT_CLOSE_ABRUPT_FLAG));
 	rig->ia = NULL;

@@ -1,28 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Two guests, and what can go wrong between them."""
 
-import re
-import time
-
 import pytest
 
 from racing import PORT, fail_to_connect, netem, report, run, serve, silence, start_client
-
-# The bounds that the product states, in seconds, and the slack for a busy host.
-KEEPALIVE = 1 + 3
-ABRUPT = 1
-GRACEFUL = 10
-SLACK = 10
 
 both_slow = pytest.mark.on(slow=["6.12/rxe", "6.12/siw"])
 
 
 def assert_loss_is_reported(client, job):
-    since = time.monotonic()
+    """test_bounds.py checks how soon, on a clock that a busy host cannot move."""
     assert job.wait(check=False).status == 0, report(client)
-    took = time.monotonic() - since
-    print(f"The loss was reported after {took:.1f} s")
-    assert took < KEEPALIVE + SLACK
 
 
 @pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
@@ -65,21 +53,6 @@ def test_a_killed_peer_is_reported(pair, scenario):
     job = start_client(client, scenario)
     server.crash()
     assert_loss_is_reported(client, job)
-
-
-@pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
-def test_teardown_is_bounded_with_full_queues_and_a_cut_link(pair):
-    client, server = pair
-    serve(server)
-    job = start_client(client, "stuck_teardown")
-    with netem(server, "loss 100%"):
-        client.run("echo 1 >/sys/module/dat_races/parameters/proceed")
-        assert job.wait(check=False).status == 0, report(client)
-    took = {step: int(ms) / 1000 for step, ms in re.findall(r"(\w+) took (\d+)", report(client))}
-    print(f"Seconds: {took}")
-    for step in ("graceful_call", "abrupt", "free", "close"):
-        assert took[step] < ABRUPT + SLACK / 2, took
-    assert took["graceful_end"] < GRACEFUL + SLACK, took
 
 
 @both_slow

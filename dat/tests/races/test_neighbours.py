@@ -3,12 +3,9 @@
 
 import pytest
 
-from racing import PORT, fail_to_connect, run, serve
+from racing import PORT, WRONG_SERVER, fail_to_connect, run, serve
 
-# iWARP runs over TCP, so any TCP program can be at the other end.
-WRONG_SERVER = """/usr/bin/perl -MIO::Socket::INET -e '$| = 1;
-    $s = IO::Socket::INET->new(LocalAddr => "$ENV{ADDR}:%d", Listen => 64, ReuseAddr => 1);
-    print "listening\\n"; while ($c = $s->accept) { push @kept, $c; %s }'"""
+# iWARP runs over TCP, so any TCP program can be the client.
 # It lingers, since siw drops its listener if a socket closes before it is accepted.
 WRONG_CLIENT = """/usr/bin/perl -MIO::Socket::INET -e '
     for ("", "GET / HTTP/1.0\\r\\n\\r\\n" x 9, "MPA ID Req Frame" . "\\xff" x 600) {

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-only
 """Races, floods and failed connects in one guest."""
 
+import re
+
 import pytest
 
 from racing import PORT, fail_to_connect, report, run, silence
@@ -43,18 +45,29 @@ def test_a_flooded_evd_starves_nothing(guest, softirq):
 @on_rxe
 def test_broken_transfers_keep_their_cookies_and_the_first_error(guest):
     run(guest, "broken_transfers")
-    assert guest.log().count("ib_dat_provider") <= 4
+    lines = re.findall(r"ib_dat_provider: connection to \S+ broke: (.*)", guest.log())
+    assert 1 <= len(lines) <= 2 and not [line for line in lines if "flush" in line]
+    assert guest.transport == "siw" or "remote access error" in lines
 
 
 @on_siw
 def test_a_keepalive_does_not_break_a_busy_connection(guest):
-    run(guest, "busy_keepalive", count=200)
+    with guest.tracing("dat_keepalive") as events:
+        run(guest, "busy_keepalive", count=200)
+    assert len(events) >= 5
 
 
 @on_both
 def test_a_race_of_timeout_accept_and_free_has_one_outcome(guest):
-    run(guest, "outcomes", port=PORT, count=5 if guest.options.debug else 30)
-    assert "timed out" in report(guest)
+    goal = 5 if guest.options.debug else 30
+    run(guest, "outcomes", port=PORT, count=goal)
+    wins = re.search(r"(\d+) established, (\d+) timed out, (\d+) freed early", report(guest))
+    assert min(map(int, wins.groups())) >= goal
+
+
+@on_rxe
+def test_an_abrupt_close_keeps_what_a_sleeping_upcall_points_to(guest):
+    run(guest, "close_under_upcall")
 
 
 @on_siw

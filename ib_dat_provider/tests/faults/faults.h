@@ -199,6 +199,7 @@ void inject_arm(unsigned int nth);
 bool inject_has_fired(void);
 bool inject_disarm(void);
 const char *inject_victim(void);
+int inject_own_allocations(void);
 int inject_adapter_objects(void);
 void inject_end(void);
 

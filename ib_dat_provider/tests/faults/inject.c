@@ -9,8 +9,10 @@
  * The verbs are the strict adapter's. Its module is pinned only for a sweep,
  * because other tests unload it.
  */
+#include <linux/kallsyms.h>
 #include <linux/module.h>
 #include <linux/sched.h>
+#include <linux/stacktrace.h>
 #include <linux/tracepoint.h>
 
 #include "../strict/control.h"
@@ -19,9 +21,10 @@
 static struct strict_controls *adapter;
 static enum fault_kind fault_kind;
 static bool armed;
+static atomic_t own_allocations;
 
 #if defined(CONFIG_FAILSLAB) && defined(CONFIG_TRACEPOINTS)
-static struct tracepoint *switch_tracepoint;
+static struct tracepoint *switch_tracepoint, *kmalloc_tracepoint;
 static struct task_struct *tester;
 
 static DEFINE_RAW_SPINLOCK(count_lock);
@@ -69,24 +72,52 @@ static unsigned int allocations_left(bool replace, unsigned int count)
 	return left;
 }
 
-static void find_switch(struct tracepoint *tracepoint, void *unused)
+/* Other threads of the kernel allocate at any time. This counts where the stack is the caller. */
+static void see_kmalloc(void *unused, unsigned long caller, const void *memory, size_t asked,
+			size_t given, gfp_t flags, int node)
 {
+	char name[KSYM_SYMBOL_LEN] = "";
+	unsigned long frames[12];
+	int depth;
+
+	if (!READ_ONCE(armed))
+		return;
+	depth = stack_trace_save(frames, ARRAY_SIZE(frames), 1);
+	for (int i = 0; i < depth && !strchr(name, '['); i++)
+		sprint_symbol(name, frames[i]);
+	if (strstr(name, "[dat]") || strstr(name, "[ib_dat_provider]"))
+		atomic_inc(&own_allocations);
+}
+
+static void find_tracepoints(struct tracepoint *tracepoint, void *unused)
+{
+	if (!strcmp(tracepoint->name, "kmalloc"))
+		kmalloc_tracepoint = tracepoint;
 	if (!strcmp(tracepoint->name, "sched_switch"))
 		switch_tracepoint = tracepoint;
 }
 
 static int allocations_begin(void)
 {
+	int err;
+
 	tester = current;
-	for_each_kernel_tracepoint(find_switch, NULL);
-	if (!switch_tracepoint)
+	for_each_kernel_tracepoint(find_tracepoints, NULL);
+	if (!switch_tracepoint || !kmalloc_tracepoint)
 		return -EOPNOTSUPP;
-	return tracepoint_probe_register(switch_tracepoint, pass_count, NULL);
+	err = tracepoint_probe_register(switch_tracepoint, pass_count, NULL);
+	if (err)
+		return err;
+	err = tracepoint_probe_register(kmalloc_tracepoint, see_kmalloc, NULL);
+	if (err)
+		tracepoint_probe_unregister(switch_tracepoint, pass_count, NULL);
+	return err;
 }
 
 static void allocations_end(void)
 {
 	tracepoint_probe_unregister(switch_tracepoint, pass_count, NULL);
+	tracepoint_probe_unregister(kmalloc_tracepoint, see_kmalloc, NULL);
 	tracepoint_synchronize_unregister();
 	take_count();
 }
@@ -158,6 +189,12 @@ bool inject_disarm(void)
 const char *inject_victim(void)
 {
 	return fault_kind == FAULT_ALLOCATION ? "allocation" : READ_ONCE(adapter->failed);
+}
+
+/* Those that the stack made itself while a fault was armed, since the last call. */
+int inject_own_allocations(void)
+{
+	return atomic_xchg(&own_allocations, 0);
 }
 
 int inject_adapter_objects(void)

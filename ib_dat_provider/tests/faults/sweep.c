@@ -5,6 +5,8 @@
  * or give a fitting error. The objects that it was given must then still work,
  * and in the end the adapter must be left with none.
  */
+#include <linux/delay.h>
+
 #include "faults.h"
 
 static struct rig_memory sweep_memory;
@@ -41,15 +43,25 @@ static void sweep_case(struct rig *rig, const struct fault_case *test, enum faul
 	rig_unbuild(rig, RIG_NOTHING);
 	if (complained())
 		report("after fault %u (%s)\n", faults, fired ? inject_victim() : "and a run without");
-	report("%s: %u faults, %u errors, %u ms\n", test->name, faults, errors,
-	       jiffies_to_msecs(jiffies - start));
+	report("%s: %u faults, %u errors, %d own allocations, %u ms\n", test->name, faults, errors,
+	       inject_own_allocations(), jiffies_to_msecs(jiffies - start));
+}
+
+/* A connection's last objects are released in the background. */
+static bool adapter_empties(void)
+{
+	unsigned long deadline = jiffies + RIG_PATIENCE;
+
+	while (inject_adapter_objects() && time_before(jiffies, deadline))
+		msleep(20);
+	return !inject_adapter_objects();
 }
 
 static int sweep(const char *ia_name, const char *name, enum fault_kind kind)
 {
 	struct rig *rig = &sweep_rig;
 	const struct fault_case *test;
-	int err, objects;
+	int err;
 
 	for (test = fault_cases; test->name && strcmp(test->name, name); test++)
 		;
@@ -58,11 +70,10 @@ static int sweep(const char *ia_name, const char *name, enum fault_kind kind)
 	err = inject_begin(kind);
 	if (err)
 		return err;
-	objects = inject_adapter_objects();
 	rig_init(rig, test->name, ia_name, &sweep_memory);
 	rig->shared = test->shared;
 	sweep_case(rig, test, kind);
-	rig_check(rig, inject_adapter_objects() == objects, "objects are left on the adapter");
+	rig_check(rig, adapter_empties(), "objects are left on the adapter");
 	inject_end();
 	return 0;
 }

@@ -22,6 +22,7 @@ slow_on_siw = pytest.mark.on("6.12/rxe", "6.12/strict", slow=["6.12/siw"])
 
 def assert_nothing_is_left(guest):
     """The kernel's own MAD agents hold a PD, a CQ and a QP on rxe, and nothing else does."""
+    guest.await_releases()
     counts = dict(re.findall(r"(\w+) (\d+)", guest.run("rdma resource show $DEVICE").stdout))
     own = "1" if guest.transport == "rxe" else "0"
     assert [counts[kind] for kind in ("pd", "cq", "qp", "cm_id", "mr")] == [own] * 3 + ["0"] * 2
@@ -33,7 +34,7 @@ def assert_it_works(consumer):
 
 
 def revive_rxe(guest):
-    """Its management QP fails for good if it sends without a link or an address.
+    """Its management QP fails for good if its link is set down, or if it sends with no address.
 
     The held connect repeats its request every few seconds, so that may have happened.
     """
@@ -144,6 +145,20 @@ def test_a_link_that_goes_down_is_reported_and_cannot_be_opened(guest, consumer)
     consumer.tell("expect-link-up", "expect-seen $IA $ADDR", "free")
     revive_rxe(guest)
     assert_it_works(consumer)
+
+
+@everywhere
+def test_the_same_port_works_again_after_it_had_no_link_or_no_address(guest, consumer):
+    """No connect is held here, so rxe needs no new device."""
+    consumer.tell("expect-seen $IA $ADDR")
+    for lose, state, regain in (
+            ("link set $LINK carrier off", "down", "link set $LINK carrier on"),
+            ("address flush dev $LINK", "unaddressed", "address add $ADDR/24 dev $LINK")):
+        guest.run(f"ip {lose}")
+        consumer.tell(f"expect-seen $IA {state}")
+        guest.run(f"ip {regain}")
+        assert_it_works(consumer)
+    guest.run("rdma link delete $DEVICE && ip link delete $LINK")
 
 
 @slow_on_siw

@@ -9,8 +9,9 @@ import pytest
 CASES = re.findall(r'^\t\{ "(\w+)", ', (Path(__file__).parent / "calls.c").read_text(), re.M)
 NO_VERB = {"ia_open", "evd_create", "evd_resize", "ep_create", "ep_modify", "busy_port",
            "registry_query", "watch", "route"}
+# In these the stack allocates nothing itself, although a driver or rdma_cm may.
 NO_ALLOCATION = {"posts", "chained_posts", "srq_posts", "bind", "scatterlists", "relay",
-                 "keepalive", "disconnect", "frees", "abrupt_close"}
+                 "keepalive", "disconnect", "frees", "abrupt_close", "reject", "revoke", "route"}
 
 
 @pytest.fixture
@@ -51,14 +52,14 @@ def failing_memory(guest):
             ip link delete $LINK""")
 
 
-def sweep(consumer, what, cases):
-    """Run the cases, and return those that met no fault."""
+def sweep(consumer, what, cases, saying=": 0 faults"):
+    """Run the cases, and return those whose report says that."""
     jobs = {}
     for case in cases:
         jobs[case] = consumer.attempt(f"fail-{what} $IA {case}")
         print(jobs[case].stdout, end="")
     assert not [case for case in cases if jobs[case].status]
-    return {case for case in cases if f"{case}: 0 faults" in jobs[case].stdout}
+    return {case for case in cases if saying in jobs[case].stdout}
 
 
 @pytest.mark.on("6.12/strict")
@@ -69,7 +70,7 @@ def test_any_verb_may_fail(consumer):
 @pytest.mark.on("debug/strict")
 def test_any_allocation_may_fail(guest, consumer, failing_memory):
     cases = [case for case in CASES if case != "first_lmr"]
-    assert sweep(consumer, "allocations", cases) <= NO_ALLOCATION
+    assert sweep(consumer, "allocations", cases, " 0 own allocations") == NO_ALLOCATION
     assert "dma-debug disabled" not in guest.log()
 
 

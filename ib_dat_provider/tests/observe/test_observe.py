@@ -92,13 +92,14 @@ def test_tracepoints_tell_the_story_without_addresses(guest, record):
     assert sender, output
 
     story = [line.replace(sender[1] + " ", "") for line in trace.splitlines() if sender[1] in line]
-    assert [line for line in story if not line.startswith("dat_cm_event")] == [
+    assert [line for line in story if not re.match("dat_(cm_event|conn_state)", line)] == [
         "dat_ep_state: from=UNCONNECTED to=ACTIVE_CONNECTION_PENDING",
         "dat_ep_state: from=ACTIVE_CONNECTION_PENDING to=CONNECTED",
         "dat_connection_event: event=ESTABLISHED",
         "dat_post: op=send seq=0 length=77",
         "dat_complete: op=send seq=0 length=77 status=SUCCESS",
     ]
+    assert "dat_conn_state: from=HANDSHAKE to=ESTABLISHED" in story
     assert "dat_cm_event: event=ROUTE_RESOLVED status=0" in story
     assert "op=receive seq=0 length=0 status=LOCAL_LENGTH" in trace
     assert "event=BROKEN" in trace

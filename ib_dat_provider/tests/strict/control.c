@@ -71,6 +71,7 @@ void strict_debugfs_create(void)
 	debugfs_create_atomic_t("objects", 0400, dir, &strict_controls.objects);
 	debugfs_create_file("failed", 0400, dir, NULL, &strict_failed_fops);
 	debugfs_create_u32("latency_us", 0600, dir, &strict_controls.latency_us);
+	debugfs_create_u32("send_delay_ms", 0600, dir, &strict_controls.send_delay_ms);
 	debugfs_create_bool("hold", 0600, dir, &strict_controls.hold);
 	debugfs_create_bool("instant", 0600, dir, &strict_controls.instant);
 	debugfs_create_bool("silent_port", 0600, dir, &strict_controls.silent_port);

@@ -19,6 +19,7 @@
  * @objects: live PDs, CQs, QPs, SRQs, MRs and listeners
  * @failed: the verb that @fail_nth failed last
  * @latency_us: time from a post to the interrupt that carries it out
+ * @send_delay_ms: time from a SEND's delivery to its completion, which later work waits for
  * @hold: leave posted work undone. Flushes still happen.
  * @instant: complete each send work request inside the post, moving and
  *	checking no data. A SEND completes the peer's next receive, if it has one.
@@ -32,6 +33,7 @@ struct strict_controls {
 	atomic_t objects;
 	const char *failed;
 	u32 latency_us;
+	u32 send_delay_ms;
 	bool hold;
 	bool instant;
 	bool silent_port;

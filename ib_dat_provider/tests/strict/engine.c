@@ -210,13 +210,34 @@ static struct strict_outcome strict_execute(struct strict_dev *dev, struct stric
 	}
 }
 
-static void strict_run_send_queue(struct strict_dev *dev, struct strict_qp *qp)
+static void strict_complete_delayed(struct strict_qp *qp)
 {
+	struct strict_wqe *wqe = qp->delayed;
+
+	if (wqe)
+		strict_complete_send(qp, wqe->wr_id, wqe->opcode, wqe->flags, wqe->length,
+				     IB_WC_SUCCESS);
+	qp->delayed = NULL;
+}
+
+/* Returns false if it must run again later. */
+static bool strict_run_send_queue(struct strict_dev *dev, struct strict_qp *qp)
+{
+	u32 delay = READ_ONCE(strict_controls.send_delay_ms);
 	struct strict_wqe *wqe;
+
+	if (qp->delayed && time_before(jiffies, qp->delay_ends))
+		return false;
+	strict_complete_delayed(qp);
 
 	while (qp->peer && (wqe = strict_take(&qp->sq))) {
 		struct strict_outcome outcome = strict_execute(dev, qp, wqe);
 
+		if (delay && wqe->opcode == IB_WR_SEND && !outcome.status && !outcome.refused) {
+			qp->delayed = wqe;
+			qp->delay_ends = jiffies + msecs_to_jiffies(delay);
+			return false;
+		}
 		strict_complete_send(qp, wqe->wr_id, wqe->opcode, wqe->flags, wqe->length,
 				     outcome.status);
 		if (outcome.status || outcome.refused) {
@@ -226,6 +247,7 @@ static void strict_run_send_queue(struct strict_dev *dev, struct strict_qp *qp)
 			strict_cm_close(qp, -ECONNRESET);
 		}
 	}
+	return true;
 }
 
 static void strict_flush(struct strict_qp *qp)
@@ -233,6 +255,7 @@ static void strict_flush(struct strict_qp *qp)
 	struct strict_wqe *wqe;
 	struct strict_cqe cqe;
 
+	strict_complete_delayed(qp);
 	while ((wqe = strict_take(&qp->sq)))
 		strict_complete_send(qp, wqe->wr_id, wqe->opcode, 0, 0, IB_WC_WR_FLUSH_ERR);
 	if (qp->ib.srq) {
@@ -267,10 +290,8 @@ static enum hrtimer_restart strict_engine_run(struct hrtimer *timer)
 		list_del_init(&qp->busy);
 		if (qp->state == STRICT_ERROR)
 			strict_flush(qp);
-		else if (READ_ONCE(strict_controls.hold))
-			list_add_tail(&qp->busy, &held);
-		else
-			strict_run_send_queue(dev, qp);
+		else if (READ_ONCE(strict_controls.hold) || !strict_run_send_queue(dev, qp))
+			list_move_tail(&qp->busy, &held);
 	}
 	dev->engine_due = false;
 	if (!list_empty(&held)) {

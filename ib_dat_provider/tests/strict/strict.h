@@ -149,6 +149,8 @@ struct strict_qp {
 	struct strict_queue sq;
 	struct strict_queue rq;
 	u32 unsignalled;	/* done since the last send completion */
+	struct strict_wqe *delayed;	/* a SEND that has arrived, and is yet to complete */
+	unsigned long delay_ends;
 	struct list_head busy;
 	bool last_wqe_told;
 

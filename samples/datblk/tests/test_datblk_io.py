@@ -2,6 +2,7 @@
 """datblk as a disk, with both ends in one guest."""
 
 import re
+from itertools import accumulate
 
 import pytest
 from datblk_rig import DISK, FIO, attach, ram_disk, round_trip, serve
@@ -26,12 +27,22 @@ def test_fio_verifies_sizes_from_512_bytes_to_1_mib(guest):
         for index, (size, count) in enumerate(zip(SIZES, counts))))
 
 
-@pytest.mark.on("6.12/rxe", slow=("6.12/strict",))
+@pytest.mark.on("6.12/strict")
 def test_replies_may_overtake_the_completions_of_their_requests(guest):
     attach(guest)
-    guest.run(f"fio --thread --direct=1 --ioengine=libaio --filename={DISK} --name=deep"
-              " --rw=randread --bs=512 --iodepth=16 --number_ios=4000")
-    assert "connection lost" not in guest.log()
+    delay = "/sys/kernel/debug/strict_rdma/send_delay_ms"
+    guest.run(f"echo 50 >{delay}")
+    try:
+        with guest.tracing("dat_complete") as completions:
+            verify(guest, "--name=late --rw=randwrite --bssplit=512/50:32k/50 --size=1m"
+                          " --number_ios=12")
+    finally:
+        guest.run(f"echo 0 >{delay}")
+    # The server is the first to receive. The client gets one reply for each request.
+    server = next(line.split()[0] for line in completions if "op=receive" in line)
+    steps = [("op=receive" in line) - ("op=send" in line)
+             for line in completions if line.split()[0] != server]
+    assert max(accumulate(steps)) > 0
 
 
 @pytest.mark.slow
