@@ -88,6 +88,35 @@ bool race_stuck_registration(struct rig *rig)
 	return true;
 }
 
+/* The same, but the test removes the adapter meanwhile. */
+bool race_interrupted_registration(struct rig *rig)
+{
+	struct dat_pz *pz;
+	ktime_t since;
+
+	if (!WORKS(dat_pz_create(rig->ia, &pz)) || !rig_await_cut())
+		return false;
+	since = ktime_get();
+	CHECK(register_in(rig, pz));
+	rig_lap("registration", &since);
+	return true;
+}
+
+/* The connecting side stays silent, and the accepting side sends as soon as it may post. */
+bool race_acceptor_speaks_first(struct rig *rig)
+{
+	struct rig_pair pair = {};
+	ktime_t since;
+
+	if (!rig_pair(rig, &pair))
+		return false;
+	since = ktime_get();
+	if (!WORKS(rig_write(rig, pair.passive.ep, 1, 0)) || !rig_done(pair.passive.dto, 1))
+		return false;
+	rig_lap("first_write", &since);
+	return true;
+}
+
 /* All connects wait at once, for a host that never answers. Each must end at its timeout. */
 bool race_waiting_connects(struct rig *rig)
 {

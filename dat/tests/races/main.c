@@ -64,6 +64,8 @@ static const struct scenario {
 	{ "stuck_teardown", race_stuck_teardown },
 	{ "silent_peer", race_silent_peer },
 	{ "stuck_registration", race_stuck_registration },
+	{ "interrupted_registration", race_interrupted_registration },
+	{ "acceptor_speaks_first", race_acceptor_speaks_first },
 	{ "waiting_connects", race_waiting_connects },
 	{ "close_under_upcall", race_close_under_upcall },
 	{ "reconnect_without_io", race_reconnect_without_io },

@@ -121,6 +121,8 @@ bool race_idle_until_lost(struct rig *rig);
 bool race_stuck_teardown(struct rig *rig);
 bool race_silent_peer(struct rig *rig);
 bool race_stuck_registration(struct rig *rig);
+bool race_interrupted_registration(struct rig *rig);
+bool race_acceptor_speaks_first(struct rig *rig);
 bool race_waiting_connects(struct rig *rig);
 bool race_close_under_upcall(struct rig *rig);
 bool race_reconnect_without_io(struct rig *rig);

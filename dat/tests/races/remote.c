@@ -247,10 +247,32 @@ static u32 free_lmr(struct rig *rig, void *lmr)
 	return dat_lmr_free(lmr);
 }
 
+static u32 free_rmr(struct rig *rig, void *rmr)
+{
+	return dat_rmr_free(rmr);
+}
+
+/* Requests finish in order, so a bind behind an unanswered read stays unfinished. */
+static bool free_under_bind(struct client *c)
+{
+	struct dat_lmr_triplet local = rig_local(&c->rig->memory, 0, 64);
+	struct dat_rmr_triplet remote = rig_remote(&c->server, 0, 64);
+	struct dat_event event;
+	struct dat_rmr *rmr;
+	u32 key;
+
+	return WORKS(dat_rmr_create(c->rig->pz, &rmr)) &&
+	       WORKS(dat_ep_post_rdma_read(c->end.ep, 1, &local, COOKIE(0), &remote, 0)) &&
+	       WORKS(dat_rmr_bind(rmr, &local, DAT_MEM_PRIV_REMOTE_READ_FLAG, c->end.ep, COOKIE(1),
+				  0, &key)) &&
+	       WORKS(rig_time_call(c->rig, "rmr_free", free_rmr, rmr)) &&
+	       rig_expect(c->end.connection, DAT_CONNECTION_EVENT_BROKEN, &event);
+}
+
 /* With the link cut and the queues full, end connections in each way. */
 bool race_stuck_teardown(struct rig *rig)
 {
-	enum { GRACEFUL, ABRUPT, FREED, CLOSED, ROBBED, WAYS };
+	enum { GRACEFUL, ABRUPT, FREED, CLOSED, LOSES_LMR, LOSES_RMR, WAYS };
 	struct client *c = rig_alloc(rig, WAYS * sizeof(*c));
 	struct rig_memory doomed;
 	struct dat_event event;
@@ -259,10 +281,11 @@ bool race_stuck_teardown(struct rig *rig)
 	for (int i = 0; i < WAYS; i++)
 		if (!c || !client_connect(rig, &c[i], 0) || !exchange(&c[i]))
 			return false;
-	if (!rig_register(rig, &doomed) || !rig_await_cut() || !fill_queue(&c[ROBBED], &doomed) ||
+	if (!rig_register(rig, &doomed) || !rig_await_cut() ||
+	    !fill_queue(&c[LOSES_LMR], &doomed) ||
 	    !WORKS(rig_time_call(rig, "lmr_free", free_lmr, doomed.lmr)) ||
-	    !rig_expect(c[ROBBED].end.connection, DAT_CONNECTION_EVENT_BROKEN, &event) ||
-	    !accounted_for(&c[ROBBED]))
+	    !rig_expect(c[LOSES_LMR].end.connection, DAT_CONNECTION_EVENT_BROKEN, &event) ||
+	    !accounted_for(&c[LOSES_LMR]) || !free_under_bind(&c[LOSES_RMR]))
 		return false;
 	for (int i = GRACEFUL; i <= FREED; i++)
 		if (!fill_queue(&c[i], &rig->memory))

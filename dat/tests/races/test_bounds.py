@@ -3,6 +3,7 @@
 
 The guest's clock counts instructions, and jumps ahead whenever the guest is idle. So all
 that must happen in step is in one command, and both ends of a connection are in one guest.
+Reading the host's files is idle time too, so a program runs once before it is timed.
 """
 
 import re
@@ -34,7 +35,7 @@ ip rule add pref 0 lookup local; for pref in 10 10 20; do ip rule delete pref $p
 
 # lap NAME COMMAND...: log how long a command takes, as the module does for its calls.
 LAP = """set -e
-now() { tr -d . </proc/uptime | cut -d ' ' -f 1; }
+now() { read -r seconds _ </proc/uptime; echo ${seconds%.*}${seconds#*.}; }
 lap() {
     name=$1 since=$(now)
     shift
@@ -55,7 +56,7 @@ def laps(guest):
     return took
 
 
-def run_with(guest, parameters, midway, afterwards=""):
+def run_with(guest, parameters, midway, meanwhile="", afterwards=""):
     """Runs a command when the scenario is ready for it, and returns what each step took."""
     job = guest.run(f"""{LAP}
         dmesg -C
@@ -63,6 +64,7 @@ def run_with(guest, parameters, midway, afterwards=""):
         until dmesg | grep -qE 'dat_races: (ready|FAIL)'; do sleep 1; done
         {midway}
         echo 1 >/sys/module/dat_races/parameters/proceed
+        {meanwhile}
         wait $!; rmmod dat_races
         {afterwards}""", 60, check=False)
     assert job.status == 0, job.output + report(guest)
@@ -74,12 +76,12 @@ def run_and_cut(guest):
     """Runs a scenario against a server in the same guest, and cuts the link between them."""
     if guest.transport == "rxe":
         guest.run(f"set -e; {CABLE}")
-        ends, link, mend = "ia=near0a server_ia=far0a peer=10.0.0.2", "far", UNCABLE
+        client, server, link, mend = "near0a peer=10.0.0.2", "far0a", "far", UNCABLE
     else:
-        ends, link, mend = "ia=$IA server_ia=$IA", "lo", "tc qdisc delete dev lo root"
-    yield lambda scenario, afterwards="": run_with(
-        guest, f"{ends} port={PORT} scenario={scenario}",
-        f"modprobe sch_netem; tc qdisc add dev {link} root netem loss 100%", afterwards)
+        client, server, link, mend = "$IA", "$IA", "lo", "tc qdisc delete dev lo root"
+    yield lambda scenario, serve=True, **commands: run_with(
+        guest, f"ia={client} port={PORT} scenario={scenario}" + serve * f" server_ia={server}",
+        f"modprobe sch_netem; tc qdisc add dev {link} root netem loss 100%", **commands)
     if not guest.machine.failure:
         guest.run(mend)
 
@@ -89,8 +91,9 @@ def test_each_end_of_a_connection_with_full_queues_and_a_cut_link(guest, run_and
     took = run_and_cut("stuck_teardown")
     assert took["graceful_call"] < AT_ONCE
     assert max(took["abrupt"], took["free"], took["close"]) < late(ABRUPT)
-    assert 1 <= took["lmr_free"] < 1 + late(ABRUPT)
-    assert took["beside_lmr_free"] < AT_ONCE
+    for free in "lmr_free", "rmr_free":
+        assert 0.99 < took[free] < 1 + late(ABRUPT)
+        assert took[f"beside_{free}"] < AT_ONCE
     assert took["graceful_end"] < late(10) + late(ABRUPT)
 
 
@@ -103,11 +106,26 @@ def test_a_lost_peer_is_noticed(guest, run_and_cut):
 
 @pytest.mark.on("6.12/siw", icount=True)
 def test_a_registration_that_gets_no_answer(guest, run_and_cut):
-    took = run_and_cut("stuck_registration", "lap removal rdma link delete $DEVICE")
+    took = run_and_cut("stuck_registration", serve=False,
+                       afterwards="lap removal rdma link delete $DEVICE")
     assert 10 <= took["registration"] < late(10)
     assert took["beside_registration"] < AT_ONCE
     assert took["close"] < late(ABRUPT)
     assert took["removal"] < 1
+
+
+@pytest.mark.on("6.12/siw", icount=True)
+def test_a_removal_ends_a_registration_that_gets_no_answer(run_and_cut):
+    took = run_and_cut("interrupted_registration", serve=False,
+                       meanwhile="sleep 1; lap removal rdma link delete $DEVICE")
+    assert 0.9 < took["registration"] < 2
+    assert took["removal"] < 1
+
+
+@pytest.mark.on("6.12/siw", icount=True)
+def test_on_iwarp_the_accepting_side_gives_the_other_time_to_send_first(guest):
+    guest.load("dat_races", ia=guest.ia, scenario="acceptor_speaks_first")
+    assert 0.09 < laps(guest)["first_write"] < late(0.1)
 
 
 @pytest.mark.on("6.12/siw", icount=True)
@@ -123,6 +141,7 @@ def test_a_peer_that_holds_up_a_removal_delays_no_close_and_no_other_adapter(gue
     guest.start(WRONG_SERVER % (PORT + 1, "")).wait_for("listening")
     guest.run(f"""{LAP}
         link_is() {{ until kdapltest -T I | grep -q "{other.ia}: .*$1"; do sleep 0.05; done; }}
+        kdapltest -T A -s {other.addr}; link_is up; sleep 0; rdma link
         modprobe dat_races ia=$IA scenario=waiting_connects port={PORT + 1} count=1 \\
             timeout_ms=500 expect=DAT_CONNECTION_EVENT_TIMED_OUT
         lap removal rdma link delete $DEVICE &
