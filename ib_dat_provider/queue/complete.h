@@ -7,6 +7,7 @@
 #ifndef IBD_QUEUE_COMPLETE_H
 #define IBD_QUEUE_COMPLETE_H
 
+#include <linux/irqflags.h>
 #include <linux/local_lock.h>
 
 #include "queue/qp.h"

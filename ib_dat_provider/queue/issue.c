@@ -9,6 +9,7 @@
  * On iWARP each piece of a read borrows an MR for just that long, unless the consumer's LMR
  * allows remote writes anyway. read_mr.c says why.
  */
+#include <linux/irqflags.h>
 #include <linux/local_lock.h>
 
 #include "queue/issue.h"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* There is a local lock for code that has softirqs off. */
+#include <linux/irqflags.h>
 #include <linux/local_lock.h>
 #include <linux/percpu.h>
 #include <linux/sched.h>

@@ -60,6 +60,8 @@ bool race_reconnect_without_io(struct rig *rig)
 	unsigned int noio;
 	bool done;
 
+	if (!IS_ENABLED(CONFIG_TRACEPOINTS))
+		return CHECK(IS_ENABLED(CONFIG_TRACEPOINTS));
 	for_each_kernel_tracepoint(find_kmalloc, NULL);
 	if (!CHECK(kmalloc_tracepoint) ||
 	    !CHECK(!tracepoint_probe_register(kmalloc_tracepoint, see_kmalloc, NULL)))
