@@ -36,8 +36,9 @@ def conform(guest, kunit, request):
     return run
 
 
+# Not on 5.10, whose rxe hangs at a send that finds no receive.
 @pytest.mark.on("debug/rxe", "new/rxe",
-                slow=["debug/siw", "debug/strict", "new/siw", "new/strict", "6.1/rxe", "5.10/rxe",
+                slow=["debug/siw", "debug/strict", "new/siw", "new/strict", "6.1/rxe",
                       "arm64/rxe"])
 def test_conformance(conform):
     suites = {case.name.partition(".")[0] for case in conform()}
