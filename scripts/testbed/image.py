@@ -20,7 +20,7 @@ HERE = Path(__file__).parent
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
 MODULES = BOOT_MODULES + """
     virtio_net dummy veth 8021q sch_netem crc32_generic crc32c_generic
-    rdma_rxe siw rdma_ucm ib_umad brd loop null_blk ext4 configfs nvme_rdma nvmet_rdma
+    rdma_rxe siw rdma_cm rdma_ucm ib_umad brd loop null_blk ext4 configfs nvme_rdma nvmet_rdma
     nfsd nfsv4 rpcrdma
 """.split()
 
