@@ -36,10 +36,25 @@ void dat_log(const char *call, u32 ret, const void *handle, const char *fmt,
 	va_end(args);
 }
 
-/* Starts a call that may sleep. On success the caller must put the object. */
-u32 dat_enter(const void *handle, u32 type, struct dat_object **obj)
+/**
+ * dat_wrong_context() - refuse a call that its caller's context forbids, and log that
+ * @call: the call's name
+ * @where: completes "was called ..."
+ *
+ * Context: Any context.
+ * Return: DAT_ERR_WRONG_CONTEXT.
+ */
+u32 dat_wrong_context(const char *call, const char *where)
 {
-	u32 ret = dat_may_sleep();
+	pr_warn_ratelimited("%s was called %s\n", call, where);
+	return DAT_ERR_WRONG_CONTEXT;
+}
+EXPORT_SYMBOL_GPL(dat_wrong_context);
+
+/* Starts a call that may sleep. On success the caller must put the object. */
+u32 __dat_enter(const char *call, const void *handle, u32 type, struct dat_object **obj)
+{
+	u32 ret = __dat_may_sleep(call);
 
 	if (ret)
 		return ret;

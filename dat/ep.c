@@ -2,6 +2,12 @@
 /* Calls on EPs, but for the posts. */
 #include "core.h"
 
+u32 dat_ep_default_attr(struct dat_ia *ia, struct dat_ep_attr *attr)
+{
+	return dat_trace0(dat_call_ext_rcu(IA, ia, dat_need(attr, 2), ep_default_attr, attr), ia);
+}
+EXPORT_SYMBOL_GPL(dat_ep_default_attr);
+
 u32 dat_ep_create(struct dat_ia *ia, struct dat_pz *pz,
 		  struct dat_evd *recv_evd, struct dat_evd *request_evd,
 		  struct dat_evd *connect_evd, const struct dat_ep_attr *attr,
@@ -181,6 +187,52 @@ u32 dat_ep_set_keepalive(struct dat_ep *ep, u32 interval, u32 timeout)
 	return dat_trace(ret, ep, ", interval %u, timeout %u", interval, timeout);
 }
 EXPORT_SYMBOL_GPL(dat_ep_set_keepalive);
+
+static bool dat_path_is_valid(const struct dat_ep_path *path)
+{
+	u32 options = path->options;
+
+	if (options & ~(DAT_PATH_TOS | DAT_PATH_ACK_TIMEOUT | DAT_PATH_RETRY_COUNT |
+			DAT_PATH_RNR_RETRY_COUNT))
+		return false;
+	if (options & DAT_PATH_ACK_TIMEOUT && (!path->ack_timeout || path->ack_timeout > 31))
+		return false;
+	return (!(options & DAT_PATH_RETRY_COUNT) || path->retry_count <= 7) &&
+	       (!(options & DAT_PATH_RNR_RETRY_COUNT) || path->rnr_retry_count <= 7);
+}
+
+u32 dat_ep_set_path(struct dat_ep *ep, const struct dat_ep_path *path)
+{
+	u32 bad = dat_need(path && dat_path_is_valid(path), 2);
+
+	return dat_trace0(dat_call_ext_rcu(EP, ep, bad, ep_set_path, path), ep);
+}
+EXPORT_SYMBOL_GPL(dat_ep_set_path);
+
+u32 dat_ep_query_end(struct dat_ep *ep, struct dat_ep_end *end)
+{
+	u32 ret = dat_call_ext_rcu(EP, ep, dat_need(end, 2), ep_query_end, end);
+
+	if (!ret)
+		dat_end_complete(end);
+	return dat_trace(ret, ep, ", %s", ret ? "none" : dat_end_reason_name(end->reason));
+}
+EXPORT_SYMBOL_GPL(dat_ep_query_end);
+
+u32 dat_ep_get_addresses(struct dat_ep *ep, struct sockaddr_storage *local,
+			 struct sockaddr_storage *remote)
+{
+	return dat_trace0(dat_call_ext_rcu(EP, ep, 0, get_addresses, local, remote), ep);
+}
+EXPORT_SYMBOL_GPL(dat_ep_get_addresses);
+
+u32 dat_ep_free_notify(struct dat_ep *ep, dat_free_fn done, void *context)
+{
+	u32 ret = dat_call_ext(EP, ep, dat_need(done, 2), ep_free_notify, done, context);
+
+	return dat_trace0(ret, ep);
+}
+EXPORT_SYMBOL_GPL(dat_ep_free_notify);
 
 u32 dat_ep_free(struct dat_ep *ep)
 {

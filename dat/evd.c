@@ -124,6 +124,16 @@ u32 dat_evd_wait(struct dat_evd *evd, u32 timeout, struct dat_event *event)
 }
 EXPORT_SYMBOL_GPL(dat_evd_wait);
 
+u32 dat_evd_wait_interruptible(struct dat_evd *evd, u32 timeout, struct dat_event *event)
+{
+	u32 ret = dat_call_ext(EVD, evd, dat_need(event, 3), evd_wait_interruptible, timeout,
+			       event);
+
+	return dat_trace(ret, evd, ", timeout %u, %s", timeout,
+			 ret ? "none" : dat_event_name(event->event_number));
+}
+EXPORT_SYMBOL_GPL(dat_evd_wait_interruptible);
+
 u32 dat_evd_free(struct dat_evd *evd)
 {
 	return dat_trace0(dat_call(EVD, evd, 0, evd_free), evd);

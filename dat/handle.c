@@ -19,6 +19,8 @@
 struct __dat_slot *__dat_chunks[__DAT_CHUNKS] __read_mostly;
 EXPORT_SYMBOL_GPL(__dat_chunks);
 
+const struct dat_ext_ops dat_no_ext_ops;
+
 /* Protects the free list and changes to the table. Nothing nests inside. */
 static DEFINE_SPINLOCK(dat_table_lock);
 static u32 dat_num_chunks;
@@ -125,6 +127,7 @@ u32 dat_object_add(struct dat_object *obj, enum dat_handle_type type,
 
 	obj->type = type;
 	obj->ops = ia->ops;
+	obj->ext = ia->ext;
 	obj->parent = ia;
 	ret = dat_table_add(obj);
 	if (!ret)
@@ -150,6 +153,7 @@ u32 dat_object_add_ia(struct dat_object *ia, const struct dat_open *open)
 
 	ia->type = DAT_HANDLE_TYPE_IA;
 	ia->ops = open->provider->ops;
+	ia->ext = dat_ext_of(open->provider);
 	ia->provider = open->provider;
 	ia->owner = open->owner;
 	ret = dat_table_add(ia);

@@ -100,6 +100,13 @@ u32 dat_cr_query(struct dat_cr *cr, u32 mask, struct dat_cr_param *param)
 }
 EXPORT_SYMBOL_GPL(dat_cr_query);
 
+u32 dat_cr_get_addresses(struct dat_cr *cr, struct sockaddr_storage *local,
+			 struct sockaddr_storage *remote)
+{
+	return dat_trace0(dat_call_ext_rcu(CR, cr, 0, get_addresses, local, remote), cr);
+}
+EXPORT_SYMBOL_GPL(dat_cr_get_addresses);
+
 u32 dat_cr_accept(struct dat_cr *cr, struct dat_ep *ep, int private_size,
 		  const void *private_data)
 {

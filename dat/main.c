@@ -26,6 +26,8 @@ static int dat_module_event(struct notifier_block *nb, unsigned long state,
 			callbacks += !dat_registry_unwatch(obj->handle);
 		else if (obj->type == DAT_HANDLE_TYPE_ROUTE)
 			callbacks += dat_route_cancel(obj->handle);
+		else if (obj->type == DAT_HANDLE_TYPE_LISTENER)
+			callbacks += !dat_listener_free(obj->handle);
 		dat_object_put(obj);
 	}
 	cursor = 0;
@@ -47,9 +49,16 @@ static struct notifier_block dat_module_notifier = {
 
 static int __init dat_init(void)
 {
+	int err;
+
 	dat_wq = alloc_workqueue("dat", WQ_UNBOUND, 0);
 	if (!dat_wq)
 		return -ENOMEM;
+	err = register_pernet_subsys(&dat_pernet_ops);
+	if (err) {
+		destroy_workqueue(dat_wq);
+		return err;
+	}
 
 	/* This fails only for a notifier that is already registered. */
 	return register_module_notifier(&dat_module_notifier);
@@ -59,6 +68,7 @@ module_init(dat_init);
 static void __exit dat_exit(void)
 {
 	unregister_module_notifier(&dat_module_notifier);
+	unregister_pernet_subsys(&dat_pernet_ops);
 	destroy_workqueue(dat_wq);
 	dat_table_free();
 }

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* Names for return codes, events, statuses and states. */
+/* Names and errnos for return codes, events, statuses and states. */
 #include <linux/errno.h>
 #include <linux/export.h>
 #include <linux/kernel.h>
 
-#include "check.h"
+#include "core.h"
 
 #define DAT_NAME(constant) \
 	[constant] = #constant
 #define DAT_TYPE(constant, err)	{ constant, err, #constant }
-#define DAT_EVENT(constant)	{ constant, #constant }
+#define DAT_EVENT(constant, err) { constant, err, #constant }
+#define DAT_STATUS(constant, err) [constant] = { err, #constant }
+#define DAT_END(constant, err, text) [constant] = { err, #constant, text }
 
 struct dat_type {
 	u32 type;
@@ -145,47 +147,83 @@ static const char *const dat_subtypes[] = {
 	DAT_NAME(DAT_MAJOR_NOT_FOUND),
 	DAT_NAME(DAT_MINOR_NOT_FOUND),
 	DAT_NAME(DAT_THREAD_SAFETY_NOT_FOUND),
+	DAT_NAME(DAT_RESOURCE_QUEUE_FULL),
+	DAT_NAME(DAT_RESOURCE_RMR_BUSY),
+	DAT_NAME(DAT_RESOURCE_ZERO_DEPTH),
+	DAT_NAME(DAT_INVALID_STATE_CONTEXT),
 };
 
 static const struct {
 	enum dat_event_number number;
+	int errno;
 	const char *name;
 } dat_events[] = {
-	DAT_EVENT(DAT_DTO_COMPLETION_EVENT),
-	DAT_EVENT(DAT_RMR_BIND_COMPLETION_EVENT),
-	DAT_EVENT(DAT_CONNECTION_REQUEST_EVENT),
-	DAT_EVENT(DAT_CONNECTION_EVENT_ESTABLISHED),
-	DAT_EVENT(DAT_CONNECTION_EVENT_PEER_REJECTED),
-	DAT_EVENT(DAT_CONNECTION_EVENT_NON_PEER_REJECTED),
-	DAT_EVENT(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR),
-	DAT_EVENT(DAT_CONNECTION_EVENT_DISCONNECTED),
-	DAT_EVENT(DAT_CONNECTION_EVENT_BROKEN),
-	DAT_EVENT(DAT_CONNECTION_EVENT_TIMED_OUT),
-	DAT_EVENT(DAT_CONNECTION_EVENT_UNREACHABLE),
-	DAT_EVENT(DAT_ASYNC_ERROR_EVD_OVERFLOW),
-	DAT_EVENT(DAT_ASYNC_ERROR_IA_CATASTROPHIC),
-	DAT_EVENT(DAT_ASYNC_ERROR_EP_BROKEN),
-	DAT_EVENT(DAT_ASYNC_ERROR_TIMED_OUT),
-	DAT_EVENT(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR),
-	DAT_EVENT(DAT_SOFTWARE_EVENT),
-	DAT_EVENT(DAT_ASYNC_WATERMARK_EVENT),
-	DAT_EVENT(DAT_ASYNC_LINK_DOWN_EVENT),
-	DAT_EVENT(DAT_ASYNC_LINK_UP_EVENT),
+	DAT_EVENT(DAT_DTO_COMPLETION_EVENT, 0),
+	DAT_EVENT(DAT_RMR_BIND_COMPLETION_EVENT, 0),
+	DAT_EVENT(DAT_CONNECTION_REQUEST_EVENT, 0),
+	DAT_EVENT(DAT_CONNECTION_EVENT_ESTABLISHED, 0),
+	DAT_EVENT(DAT_CONNECTION_EVENT_PEER_REJECTED, ECONNREFUSED),
+	DAT_EVENT(DAT_CONNECTION_EVENT_NON_PEER_REJECTED, ECONNREFUSED),
+	DAT_EVENT(DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR, ECONNABORTED),
+	DAT_EVENT(DAT_CONNECTION_EVENT_DISCONNECTED, ENOTCONN),
+	DAT_EVENT(DAT_CONNECTION_EVENT_BROKEN, ECONNRESET),
+	DAT_EVENT(DAT_CONNECTION_EVENT_TIMED_OUT, ETIMEDOUT),
+	DAT_EVENT(DAT_CONNECTION_EVENT_UNREACHABLE, EHOSTUNREACH),
+	DAT_EVENT(DAT_ASYNC_ERROR_EVD_OVERFLOW, EOVERFLOW),
+	DAT_EVENT(DAT_ASYNC_ERROR_IA_CATASTROPHIC, ENODEV),
+	DAT_EVENT(DAT_ASYNC_ERROR_EP_BROKEN, ECONNRESET),
+	DAT_EVENT(DAT_ASYNC_ERROR_TIMED_OUT, ETIMEDOUT),
+	DAT_EVENT(DAT_ASYNC_ERROR_PROVIDER_INTERNAL_ERROR, EIO),
+	DAT_EVENT(DAT_SOFTWARE_EVENT, 0),
+	DAT_EVENT(DAT_ASYNC_WATERMARK_EVENT, 0),
+	DAT_EVENT(DAT_ASYNC_LINK_DOWN_EVENT, ENETDOWN),
+	DAT_EVENT(DAT_ASYNC_LINK_UP_EVENT, 0),
 };
 
-static const char *const dat_statuses[] = {
-	DAT_NAME(DAT_DTO_SUCCESS),
-	DAT_NAME(DAT_DTO_ERR_FLUSHED),
-	DAT_NAME(DAT_DTO_ERR_LOCAL_LENGTH),
-	DAT_NAME(DAT_DTO_ERR_LOCAL_EP),
-	DAT_NAME(DAT_DTO_ERR_LOCAL_PROTECTION),
-	DAT_NAME(DAT_DTO_ERR_BAD_RESPONSE),
-	DAT_NAME(DAT_DTO_ERR_REMOTE_ACCESS),
-	DAT_NAME(DAT_DTO_ERR_REMOTE_RESPONDER),
-	DAT_NAME(DAT_DTO_ERR_TRANSPORT),
-	DAT_NAME(DAT_DTO_ERR_RECEIVER_NOT_READY),
-	DAT_NAME(DAT_DTO_ERR_PARTIAL_PACKET),
-	DAT_NAME(DAT_RMR_OPERATION_FAILED),
+static const struct {
+	int errno;
+	const char *name;
+} dat_statuses[] = {
+	DAT_STATUS(DAT_DTO_SUCCESS, 0),
+	DAT_STATUS(DAT_DTO_ERR_FLUSHED, ECANCELED),
+	DAT_STATUS(DAT_DTO_ERR_LOCAL_LENGTH, EMSGSIZE),
+	DAT_STATUS(DAT_DTO_ERR_LOCAL_EP, EIO),
+	DAT_STATUS(DAT_DTO_ERR_LOCAL_PROTECTION, EFAULT),
+	DAT_STATUS(DAT_DTO_ERR_BAD_RESPONSE, EPROTO),
+	DAT_STATUS(DAT_DTO_ERR_REMOTE_ACCESS, EACCES),
+	DAT_STATUS(DAT_DTO_ERR_REMOTE_RESPONDER, EREMOTEIO),
+	DAT_STATUS(DAT_DTO_ERR_TRANSPORT, ECOMM),
+	DAT_STATUS(DAT_DTO_ERR_RECEIVER_NOT_READY, ENOBUFS),
+	DAT_STATUS(DAT_DTO_ERR_PARTIAL_PACKET, EPROTO),
+	DAT_STATUS(DAT_RMR_OPERATION_FAILED, EIO),
+};
+
+static const struct {
+	int errno;
+	const char *name;
+	const char *text;
+} dat_ends[] = {
+	DAT_END(DAT_END_NONE, 0, "nothing has ended"),
+	DAT_END(DAT_END_LOCAL, ESHUTDOWN, "this side disconnected"),
+	DAT_END(DAT_END_PEER, ENOTCONN, "the peer disconnected"),
+	DAT_END(DAT_END_REJECTED, ECONNREFUSED, "the peer rejected the request"),
+	DAT_END(DAT_END_NO_LISTENER, ECONNREFUSED, "nobody listens there"),
+	DAT_END(DAT_END_BACKLOG_FULL, EAGAIN, "the listener's backlog is full"),
+	DAT_END(DAT_END_REFUSED, ECONNREFUSED, "the request was refused or withdrawn"),
+	DAT_END(DAT_END_UNREACHABLE, EHOSTUNREACH, "the peer cannot be reached"),
+	DAT_END(DAT_END_TIMEOUT, ETIMEDOUT, "no answer came in time"),
+	DAT_END(DAT_END_KEEPALIVE, ETIMEDOUT, "no answer to the keepalive"),
+	DAT_END(DAT_END_RETRIES, ETIMEDOUT, "no answer to a request"),
+	DAT_END(DAT_END_NO_RECEIVE, ENOBUFS, "the peer posted no receive"),
+	DAT_END(DAT_END_BAD_KEY, EACCES, "an RDMA access was refused"),
+	DAT_END(DAT_END_READ_UNANSWERED, ECONNABORTED,
+		"the peer closed instead of answering a read, as it does for a bad key"),
+	DAT_END(DAT_END_PEER_FAULT, EREMOTEIO, "the peer's side failed"),
+	DAT_END(DAT_END_LOCAL_FAULT, EIO, "this side failed"),
+	DAT_END(DAT_END_QP_FAILED, ECONNRESET, "the QP failed"),
+	DAT_END(DAT_END_ADAPTER_GONE, ENODEV, "the adapter has gone"),
+	DAT_END(DAT_END_MTU_MISMATCH, EMSGSIZE,
+		"the first large packet got no answer: the MTUs of the two ends probably differ"),
 };
 
 static const char *const dat_states[] = {
@@ -209,7 +247,7 @@ static const struct dat_type *dat_find_type(u32 ret)
 {
 	size_t i;
 
-	if (DAT_GET_SUBTYPE(ret) >= ARRAY_SIZE(dat_subtypes))
+	if (DAT_GET_SUBTYPE(ret) >= ARRAY_SIZE(dat_subtypes) || !dat_subtypes[DAT_GET_SUBTYPE(ret)])
 		return NULL;
 	for (i = 0; i < ARRAY_SIZE(dat_types); i++)
 		if (dat_types[i].type == DAT_GET_TYPE(ret))
@@ -234,11 +272,58 @@ int dat_errno(u32 ret)
 {
 	const struct dat_type *type = dat_find_type(ret);
 
-	if (ret == DAT_ERR_LINK_DOWN)
+	switch (ret) {
+	case DAT_ERR_LINK_DOWN:
 		return -ENETUNREACH;
-	return type && (type->errno || !ret) ? -type->errno : -EIO;
+	case DAT_ERR_WRONG_CONTEXT:
+		return -EDEADLK;
+	case DAT_OUT_OF(QUEUE_FULL):
+	case DAT_OUT_OF(RMR_BUSY):
+		return -EAGAIN;
+	case DAT_OUT_OF(ZERO_DEPTH):
+		return -ENOBUFS;
+	default:
+		return type && (type->errno || !ret) ? -type->errno : -EIO;
+	}
 }
 EXPORT_SYMBOL_GPL(dat_errno);
+
+int dat_dto_errno(enum dat_dto_completion_status status)
+{
+	return status < ARRAY_SIZE(dat_statuses) ? -dat_statuses[status].errno : -EIO;
+}
+EXPORT_SYMBOL_GPL(dat_dto_errno);
+
+int dat_event_errno(const struct dat_event *event)
+{
+	if (!event)
+		return -EINVAL;
+	if (event->event_number == DAT_DTO_COMPLETION_EVENT)
+		return dat_dto_errno(event->event_data.dto_completion_event_data.status);
+	if (event->event_number == DAT_RMR_BIND_COMPLETION_EVENT)
+		return dat_dto_errno(event->event_data.rmr_completion_event_data.status);
+	for (size_t i = 0; i < ARRAY_SIZE(dat_events); i++)
+		if (dat_events[i].number == event->event_number)
+			return -dat_events[i].errno;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(dat_event_errno);
+
+/* Adds the errno to a provider's answer, and the usual text if it has none. */
+void dat_end_complete(struct dat_ep_end *end)
+{
+	u32 index = end->reason < ARRAY_SIZE(dat_ends) ? end->reason : DAT_END_QP_FAILED;
+
+	end->error = -dat_ends[index].errno;
+	if (!end->text[0])
+		strscpy(end->text, dat_ends[index].text, sizeof(end->text));
+}
+
+const char *dat_end_reason_name(enum dat_end_reason reason)
+{
+	return reason < ARRAY_SIZE(dat_ends) ? dat_ends[reason].name : "unknown";
+}
+EXPORT_SYMBOL_GPL(dat_end_reason_name);
 
 const char *dat_return_name(u32 ret)
 {
@@ -263,7 +348,7 @@ EXPORT_SYMBOL_GPL(dat_event_name);
 
 const char *dat_dto_status_name(enum dat_dto_completion_status status)
 {
-	return status < ARRAY_SIZE(dat_statuses) ? dat_statuses[status] :
+	return status < ARRAY_SIZE(dat_statuses) ? dat_statuses[status].name :
 						   "unknown";
 }
 EXPORT_SYMBOL_GPL(dat_dto_status_name);

@@ -24,6 +24,7 @@ struct dat_resolver {
 	atomic_t state;
 	dat_route_fn done;
 	void *context;
+	struct net *net;	/* referenced until the work has asked */
 	struct dat_route_query query;
 };
 
@@ -49,27 +50,39 @@ static bool dat_resolver_claim(struct dat_resolver *resolver, int state)
 	       DAT_RESOLVER_PENDING;
 }
 
-static void dat_query_init(struct dat_route_query *query,
-			   const struct sockaddr *destination, u32 timeout)
+static void dat_copy_address(struct sockaddr_storage *to, const struct sockaddr *from)
 {
-	*query = (struct dat_route_query){
-		.deadline = jiffies + usecs_to_jiffies(timeout) + 1,
-	};
-	init_waitqueue_head(&query->wait);
-	memcpy(&query->route.destination, destination,
-	       destination->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
-						   sizeof(struct sockaddr_in6));
+	memcpy(to, (const void *)from, from->sa_family == AF_INET ? sizeof(struct sockaddr_in) :
+								    sizeof(struct sockaddr_in6));
 }
 
-static u32 dat_query_providers(struct dat_route_query *query)
+static void dat_query_init(struct dat_route_query *query, const struct dat_route_attr *attr)
 {
+	*query = (struct dat_route_query){
+		.deadline = jiffies + usecs_to_jiffies(attr->timeout) + 1,
+	};
+	init_waitqueue_head(&query->wait);
+	dat_copy_address(&query->route.destination, attr->destination);
+	if (attr->source)
+		dat_copy_address(&query->route.source, attr->source);
+	if (attr->ia_name)
+		strscpy(query->route.ia_name, attr->ia_name, sizeof(query->route.ia_name));
+}
+
+static u32 dat_query_providers(struct dat_route_query *query, struct net *net)
+{
+	/* A provider without namespaces knows neither of these conditions. */
+	bool plain = !query->route.source.ss_family && !query->route.ia_name[0];
 	u32 ret = DAT_ERROR(DAT_INVALID_ADDRESS,
 			    DAT_INVALID_ADDRESS_UNREACHABLE);
 	const struct dat_ops *ops = NULL;
+	const struct dat_ext_ops *ext;
 
 	while (DAT_GET_TYPE(ret) == DAT_INVALID_ADDRESS &&
-	       (ops = dat_registry_next_ops(ops))) {
-		if (ops->route_resolve)
+	       (ops = dat_registry_next_ops(ops, net, &ext))) {
+		if (ext->route_resolve_net)
+			ret = ext->route_resolve_net(query, net);
+		else if (ops->route_resolve && plain)
 			ret = ops->route_resolve(query);
 		module_put(ops->module);
 	}
@@ -80,8 +93,9 @@ static void dat_resolver_work(struct work_struct *work)
 {
 	struct dat_resolver *resolver = container_of(work, struct dat_resolver,
 						     work);
-	u32 ret = dat_query_providers(&resolver->query);
+	u32 ret = dat_query_providers(&resolver->query, resolver->net);
 
+	put_net(resolver->net);
 	if (dat_resolver_claim(resolver, DAT_RESOLVER_ANSWERED))
 		resolver->done(resolver->context, ret,
 			       ret ? NULL : &resolver->query.route);
@@ -123,34 +137,50 @@ u32 dat_check_address(const struct sockaddr *address)
 }
 EXPORT_SYMBOL_GPL(dat_check_address);
 
-u32 dat_route_find(const struct sockaddr *destination, u32 timeout,
-		   struct dat_route *route)
+static u32 dat_check_route_attr(const struct dat_route_attr *attr)
 {
+	u32 ret = dat_need(attr && attr->destination && attr->timeout, 1) ?:
+		  dat_check_address(attr->destination);
+
+	if (ret || !attr->source)
+		return ret;
+	if (attr->source->sa_family != attr->destination->sa_family)
+		return DAT_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
+	return dat_check_address(attr->source);
+}
+
+u32 dat_route_find_attr(const struct dat_route_attr *attr, struct dat_route *route)
+{
+	u32 ret = dat_may_sleep() ?: dat_need(route, 2) ?: dat_check_route_attr(attr);
 	struct dat_route_query query;
-	u32 ret = dat_may_sleep() ?: dat_need(destination, 1) ?:
-		  dat_need(timeout, 2) ?: dat_need(route, 3) ?:
-		  dat_check_address(destination);
 
 	if (ret)
 		return dat_trace0(ret, NULL);
 
-	dat_query_init(&query, destination, timeout);
-	ret = dat_query_providers(&query);
+	dat_query_init(&query, attr);
+	ret = dat_query_providers(&query, attr->net ?: &init_net);
 	if (!ret)
 		*route = query.route;
-	return dat_trace(ret, NULL, ", %pISc, timeout %u", destination, timeout);
+	return dat_trace(ret, NULL, ", %pISc, timeout %u", attr->destination, attr->timeout);
+}
+EXPORT_SYMBOL_GPL(dat_route_find_attr);
+
+u32 dat_route_find(const struct sockaddr *destination, u32 timeout,
+		   struct dat_route *route)
+{
+	struct dat_route_attr attr = { .destination = destination, .timeout = timeout };
+	u32 bad = dat_need(destination, 1) ?: dat_need(timeout, 2) ?: dat_need(route, 3);
+
+	return bad ? dat_trace0(bad, NULL) : dat_route_find_attr(&attr, route);
 }
 EXPORT_SYMBOL_GPL(dat_route_find);
 
-u32 __dat_route_resolve(const struct sockaddr *destination, u32 timeout,
-			dat_route_fn done, void *context,
-			struct dat_route_request **request,
-			struct module *owner)
+u32 __dat_route_resolve_attr(const struct dat_route_attr *attr, dat_route_fn done, void *context,
+			     struct dat_route_request **request, struct module *owner)
 {
 	struct dat_resolver *resolver;
-	u32 ret = dat_may_sleep() ?: dat_need(destination, 1) ?:
-		  dat_need(timeout, 2) ?: dat_need(done, 3) ?:
-		  dat_need(request, 5) ?: dat_check_address(destination);
+	u32 ret = dat_may_sleep() ?: dat_need(done, 2) ?: dat_need(request, 4) ?:
+		  dat_check_route_attr(attr);
 
 	if (ret)
 		return dat_trace0(ret, NULL);
@@ -165,17 +195,32 @@ u32 __dat_route_resolve(const struct sockaddr *destination, u32 timeout,
 	init_completion(&resolver->finished);
 	resolver->done = done;
 	resolver->context = context;
-	dat_query_init(&resolver->query, destination, timeout);
+	dat_query_init(&resolver->query, attr);
 
 	ret = dat_trace(dat_table_add(&resolver->obj), NULL,
-			", %pISc, timeout %u", destination, timeout);
+			", %pISc, timeout %u", attr->destination, attr->timeout);
 	if (ret) {
 		kfree(resolver);
 		return ret;
 	}
+	resolver->net = get_net(attr->net ?: &init_net);
 	*request = resolver->obj.handle;
 	queue_work(dat_wq, &resolver->work);
 	return DAT_SUCCESS;
+}
+EXPORT_SYMBOL_GPL(__dat_route_resolve_attr);
+
+u32 __dat_route_resolve(const struct sockaddr *destination, u32 timeout,
+			dat_route_fn done, void *context,
+			struct dat_route_request **request,
+			struct module *owner)
+{
+	struct dat_route_attr attr = { .destination = destination, .timeout = timeout };
+	u32 bad = dat_need(destination, 1) ?: dat_need(timeout, 2) ?: dat_need(done, 3) ?:
+		  dat_need(request, 5);
+
+	return bad ? dat_trace0(bad, NULL) :
+		     __dat_route_resolve_attr(&attr, done, context, request, owner);
 }
 EXPORT_SYMBOL_GPL(__dat_route_resolve);
 

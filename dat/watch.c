@@ -2,6 +2,8 @@
 /*
  * Watches on the registry. Each has its own queue of changes and its own work
  * item, so a slow watcher holds up neither a provider nor another watcher.
+ *
+ * A watch holds no reference on its namespace, and so never keeps one alive.
  */
 #include <linux/mutex.h>
 #include <linux/sched/mm.h>
@@ -26,6 +28,7 @@ struct dat_watcher {
 	/* Under dat_watch_mutex. */
 	struct list_head link;
 	struct list_head changes;
+	struct net *net;	/* NULL once that has been destroyed */
 	bool calling;
 	bool ended;
 	bool ended_itself;	/* so the work drops the handle */
@@ -114,19 +117,58 @@ static void dat_watch_schedule(struct dat_watcher *watcher)
 		dat_object_put(&watcher->obj);
 }
 
+static void dat_watch_tell(struct dat_watcher *watcher, struct dat_provider *provider,
+			   enum dat_ia_change change)
+{
+	lockdep_assert_held(&dat_watch_mutex);
+
+	if (!watcher->net || !dat_is_in_net(provider, watcher->net))
+		return;
+	/* There is nobody to report a failure to. */
+	dat_watch_queue(watcher, provider->info.ia_name, change, GFP_NOIO | __GFP_NOFAIL);
+	dat_watch_schedule(watcher);
+}
+
 /* Under the registry's lock, which orders the changes. */
-void dat_watch_announce(const char *name, enum dat_ia_change change)
+void dat_watch_announce(struct dat_provider *provider, enum dat_ia_change change)
 {
 	struct dat_watcher *watcher;
 
 	mutex_lock(&dat_watch_mutex);
+	list_for_each_entry(watcher, &dat_watchers, link)
+		dat_watch_tell(watcher, provider, change);
+	mutex_unlock(&dat_watch_mutex);
+}
+
+/* The namespace is being destroyed. This too runs under the registry's lock. */
+void dat_watch_leave_net(const struct net *net, struct list_head *providers)
+{
+	struct dat_provider *provider;
+	struct dat_watcher *watcher;
+
+	mutex_lock(&dat_watch_mutex);
 	list_for_each_entry(watcher, &dat_watchers, link) {
-		/* There is nobody to report a failure to. */
-		dat_watch_queue(watcher, name, change,
-				GFP_NOIO | __GFP_NOFAIL);
-		dat_watch_schedule(watcher);
+		if (watcher->net != net)
+			continue;
+		list_for_each_entry(provider, providers, link)
+			dat_watch_tell(watcher, provider, DAT_IA_REMOVED);
+		watcher->net = NULL;
 	}
 	mutex_unlock(&dat_watch_mutex);
+}
+
+/* Returns a reference on a watch's namespace, or NULL if either has ended. */
+struct net *dat_watch_get_net(struct dat_watch *watch)
+{
+	struct dat_watcher *watcher;
+	struct net *net = NULL;
+
+	mutex_lock(&dat_watch_mutex);
+	list_for_each_entry(watcher, &dat_watchers, link)
+		if (watcher->obj.handle == watch && watcher->net)
+			net = maybe_get_net(watcher->net);
+	mutex_unlock(&dat_watch_mutex);
+	return net;
 }
 
 static u32 dat_watch_attach(struct dat_watcher *watcher, struct list_head *providers)
@@ -134,8 +176,8 @@ static u32 dat_watch_attach(struct dat_watcher *watcher, struct list_head *provi
 	struct dat_provider *provider;
 
 	list_for_each_entry(provider, providers, link)
-		if (!dat_watch_queue(watcher, provider->info.ia_name,
-				     DAT_IA_ADDED, GFP_KERNEL))
+		if (dat_is_in_net(provider, watcher->net) &&
+		    !dat_watch_queue(watcher, provider->info.ia_name, DAT_IA_ADDED, GFP_KERNEL))
 			return DAT_OUT_OF(MEMORY);
 
 	mutex_lock(&dat_watch_mutex);
@@ -145,8 +187,9 @@ static u32 dat_watch_attach(struct dat_watcher *watcher, struct list_head *provi
 	return DAT_SUCCESS;
 }
 
-static u32 dat_watch_add(dat_watch_fn notify, void *context, struct dat_watch **watch,
-			 struct module *owner, struct list_head *providers)
+static u32 dat_watch_add(struct net *net, dat_watch_fn notify, void *context,
+			 struct dat_watch **watch, struct module *owner,
+			 struct list_head *providers)
 {
 	struct dat_watcher *watcher = kzalloc(sizeof(*watcher), GFP_KERNEL);
 	u32 ret;
@@ -156,6 +199,7 @@ static u32 dat_watch_add(dat_watch_fn notify, void *context, struct dat_watch **
 	watcher->obj.type = DAT_HANDLE_TYPE_WATCH;
 	watcher->obj.ops = &dat_watch_ops;
 	watcher->obj.owner = owner;
+	watcher->net = net;
 	watcher->notify = notify;
 	watcher->context = context;
 	INIT_WORK(&watcher->work, dat_watch_work);
@@ -181,11 +225,11 @@ static u32 dat_watch_add(dat_watch_fn notify, void *context, struct dat_watch **
  * The caller holds the registry's lock, which a block device needs in order to reconnect.
  * So no allocation here or in dat_watch_announce() may wait for I/O.
  */
-u32 dat_watch_create(dat_watch_fn notify, void *context, struct dat_watch **watch,
-		     struct module *owner, struct list_head *providers)
+u32 dat_watch_create(struct net *net, dat_watch_fn notify, void *context,
+		     struct dat_watch **watch, struct module *owner, struct list_head *providers)
 {
 	unsigned int flags = memalloc_noio_save();
-	u32 ret = dat_watch_add(notify, context, watch, owner, providers);
+	u32 ret = dat_watch_add(net, notify, context, watch, owner, providers);
 
 	memalloc_noio_restore(flags);
 	return ret;

@@ -86,6 +86,8 @@ static void ibd_show_ia(struct seq_file *m, struct ibd_ia *ia)
 		   ibd_id(&ia->obj), ia->owner, counts[DAT_HANDLE_TYPE_PZ],
 		   counts[DAT_HANDLE_TYPE_LMR], counts[DAT_HANDLE_TYPE_RMR],
 		   counts[DAT_HANDLE_TYPE_CR]);
+	if (ia->net && !net_eq(ia->net, &init_net))
+		seq_printf(m, "  namespace net:[%u]\n", ia->net->ns.inum);
 	ibd_for_each(evd, ia, EVD)
 		if (evd != ia->hidden)
 			ibd_show_evd(m, evd);

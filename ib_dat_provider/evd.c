@@ -41,7 +41,7 @@ u32 ibd_evd_teardown(struct dat_object *obj, const struct dat_upcall_object *upc
 	u32 ret;
 
 	if (ibd_in_upcall())
-		return DAT_FAILURE(INVALID_STATE);
+		return dat_wrong_context("dat_evd_modify_upcall", "with TEARDOWN from an upcall");
 	ret = ibd_evd_modify_upcall(obj, DAT_UPCALL_TEARDOWN, upcall);
 	if (!ret)
 		ibd_poller_flush(ibd_of(evd, obj));
@@ -239,7 +239,7 @@ u32 ibd_evd_free(struct dat_object *obj)
 	u32 ret;
 
 	if (ibd_in_upcall())
-		return DAT_FAILURE(INVALID_STATE);
+		return dat_wrong_context("dat_evd_free", "from an upcall");
 	ret = ibd_evd_destroy_unused(ibd_ia(&evd->obj), evd);
 	if (!ret)
 		ibd_evd_finish(evd);

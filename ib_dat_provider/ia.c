@@ -9,6 +9,8 @@
  *  3. Take the verbs state from every object.
  *
  * A removal stops there, and so never waits for the consumer, whose handles stay valid.
+ * The deletion of an IA's network namespace is a removal of that IA alone.
+ *
  * A close also silences the EVDs in step 1, and goes on:
  *
  *  4. Wait for the upcalls that are running. They may hold pointers into EPs and requests.
@@ -20,11 +22,14 @@
 #include "cm/rdma/ops.h"
 #include "cm/rdma/registrar.h"
 #include "core/attr.h"
+#include "core/netns.h"
 #include "core/ports.h"
 #include "ep/cr.h"
 #include "evd.h"
 #include "ia.h"
 #include "queue/upcall.h"
+
+#define IBD_NETNS_CHECK	(HZ / 2)
 
 /* Calls @action on each object of a type, which it may free. */
 #define ibd_for_all(ia, type, kind, action) do {			\
@@ -55,7 +60,8 @@ static void ibd_ia_begin_leaving(struct ibd_ia *ia)
 
 	ibd_for_each(ep, ia, EP) {
 		if (!closing && READ_ONCE(ep->queues.qp))
-			ibd_queues_note_error(&ep->queues, "the adapter has gone");
+			ibd_queues_note_error(&ep->queues, DAT_END_ADAPTER_GONE,
+					      "the adapter or its namespace has gone");
 		ibd_ep_begin_abort(ep, closing ? IBD_END_LOCAL : IBD_END_FAULT);
 	}
 	ibd_for_all(ia, PSP, sp, ibd_sp_unlisten);
@@ -91,24 +97,74 @@ static void ibd_ia_finish_leaving(struct ibd_ia *ia)
 	ibd_for_all(ia, EVD, evd, ibd_cqs_destroy);
 	/* Events that were raised meanwhile come before the last. */
 	ibd_deferred_finish(ia);
+	if (ia->net)
+		put_net(ia->net);
+	ia->net = NULL;
 }
 
-/* The port's name has been withdrawn. All IAs begin before any is waited for, to save time. */
+/* Takes the IAs marked as lost through steps 1 to 3. All begin before any is waited for. */
+static void ibd_ias_end_lost(struct ibd_port *port)
+{
+	struct ibd_ia *ia;
+
+	lockdep_assert_held(&port->mutex);
+
+	list_for_each_entry(ia, &port->ias, obj.link) {
+		guard(mutex)(&ia->mutex);
+		if (ia->lost && ia->net)
+			ibd_ia_begin_leaving(ia);
+	}
+	list_for_each_entry(ia, &port->ias, obj.link) {
+		guard(mutex)(&ia->mutex);
+		if (!ia->lost || !ia->net)
+			continue;
+		ibd_ia_finish_leaving(ia);
+		if (!ia->obj.dead)
+			ibd_async_post_fatal(ia);
+	}
+}
+
+/* The port's name has been withdrawn. */
 void ibd_ias_lose_adapter(struct ibd_port *port)
 {
 	struct ibd_ia *ia;
 
 	guard(mutex)(&port->mutex);
+	list_for_each_entry(ia, &port->ias, obj.link)
+		ia->lost = true;
+	ibd_ias_end_lost(port);
+}
+
+/* Returns a reference on the IA's namespace if that can be deleted, or NULL. */
+static struct net *ibd_ia_get_other_net(struct ibd_ia *ia)
+{
+	guard(mutex)(&ia->mutex);
+	return ia->net && !net_eq(ia->net, &init_net) ? get_net(ia->net) : NULL;
+}
+
+/* This work of a port repeats for as long as one of its IAs is outside init_net. */
+void ibd_ias_check_netns(struct work_struct *work)
+{
+	struct ibd_port *port = container_of(work, struct ibd_port, netns_check.work);
+	unsigned int noio = memalloc_noio_save();
+	bool lost = false;
+	struct ibd_ia *ia;
+
+	mutex_lock(&port->mutex);
 	list_for_each_entry(ia, &port->ias, obj.link) {
-		guard(mutex)(&ia->mutex);
-		ibd_ia_begin_leaving(ia);
+		struct net *net = ibd_ia_get_other_net(ia);
+
+		if (!net)
+			continue;
+		ia->lost = ibd_netns_is_deleted(net, &ia->netns_witness);
+		lost |= ia->lost;
+		put_net(net);
+		queue_delayed_work(ibd_wq, &port->netns_check, IBD_NETNS_CHECK);
 	}
-	list_for_each_entry(ia, &port->ias, obj.link) {
-		guard(mutex)(&ia->mutex);
-		ibd_ia_finish_leaving(ia);
-		if (!ia->obj.dead)
-			ibd_async_post_fatal(ia);
-	}
+	if (lost)
+		ibd_ias_end_lost(port);
+	mutex_unlock(&port->mutex);
+	memalloc_noio_restore(noio);
 }
 
 /* Steps 1 to 3 of a close. */
@@ -152,6 +208,7 @@ static void ibd_ia_finish_close(struct ibd_ia *ia)
 	mutex_unlock(&ia->mutex);
 
 	ibd_async_detach(ia);
+	put_pid(ia->netns_witness);
 	ibd_port_put(ia->port);
 	ibd_put(&ia->obj);
 }
@@ -176,7 +233,7 @@ u32 ibd_ia_close(struct dat_object *obj, enum dat_close_flags flags)
 	u32 ret;
 
 	if (ibd_in_upcall())
-		return DAT_FAILURE(INVALID_STATE);
+		return dat_wrong_context("dat_ia_close", "from an upcall");
 
 	mutex_lock(&ia->mutex);
 	ret = ibd_check_alive(&ia->obj);
@@ -226,7 +283,7 @@ static void ibd_ia_init(struct ibd_ia *ia, struct ibd_port *port, const struct m
 }
 
 /* If this fails after the IA has got its handle, it has begun the close. */
-static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open)
+static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open, struct net *net)
 {
 	const struct dat_evd_attr hidden = { .min_qlen = 1, .flags = DAT_EVD_DTO_FLAG };
 	u32 ret;
@@ -237,6 +294,7 @@ static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open)
 	if (ret)
 		return ret;
 	kref_get(&ia->port->kref);
+	ia->net = get_net(net);
 
 	ret = ibd_evd_make(ia, &hidden, false, &ia->hidden) ?: ibd_async_attach(ia, open);
 	if (ret) {
@@ -244,17 +302,35 @@ static u32 ibd_ia_publish(struct ibd_ia *ia, const struct dat_open *open)
 		return ret;
 	}
 	list_add_tail(&ia->obj.link, &ia->port->ias);
+	if (!net_eq(net, &init_net))
+		queue_delayed_work(ibd_wq, &ia->port->netns_check, IBD_NETNS_CHECK);
 	*open->ia = ibd_handle(&ia->obj);
 	return DAT_SUCCESS;
 }
 
-static u32 ibd_ia_create(struct ibd_port *port, const struct dat_open *open)
+/* An open must not revive a namespace whose IAs have been ended for its deletion. */
+static u32 ibd_ia_check_netns(struct ibd_port *port, struct net *net)
+{
+	struct pid *witness = NULL;
+	bool deleted;
+
+	if (!net_eq(net, &init_net) && ibd_quirks_of(port) & IBD_QUIRK_INIT_NET_ONLY) {
+		pr_info_ratelimited("on this kernel, %s works only in the initial network namespace\n",
+				    dev_name(&port->device->dev));
+		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
+	}
+	deleted = ibd_netns_is_deleted(net, &witness);
+	put_pid(witness);
+	return deleted ? DAT_ERR_ADAPTER_GONE : DAT_SUCCESS;
+}
+
+static u32 ibd_ia_create(struct ibd_port *port, const struct dat_open *open, struct net *net)
 {
 	union ibd_addr address;
 	struct ibd_ia *ia;
 	u32 ret;
 
-	ret = ibd_port_first_address(port, &address);
+	ret = ibd_port_first_address(port, net, &address) ?: ibd_ia_check_netns(port, net);
 	if (ret)
 		return ret;
 	ia = kzalloc(sizeof(*ia), GFP_KERNEL);
@@ -263,7 +339,7 @@ static u32 ibd_ia_create(struct ibd_port *port, const struct dat_open *open)
 	ia->address = address;
 	ibd_ia_init(ia, port, open->owner);
 
-	ret = ibd_ia_publish(ia, open);
+	ret = ibd_ia_publish(ia, open, net);
 	if (ret && ibd_handle(&ia->obj))
 		ibd_ia_finish_close(ia);
 	else if (ret)
@@ -272,10 +348,11 @@ static u32 ibd_ia_create(struct ibd_port *port, const struct dat_open *open)
 }
 
 /* This holds locks that another consumer needs to reconnect, so reclaim must not do I/O in it. */
-u32 ibd_ia_open(const struct dat_open *open)
+u32 ibd_ia_open(const struct dat_open *open, struct net *net)
 {
+	struct ibd_port *port = container_of(open->provider, struct ibd_port, provider);
 	unsigned int noio = memalloc_noio_save();
-	u32 ret = ibd_ia_create(container_of(open->provider, struct ibd_port, provider), open);
+	u32 ret = ibd_ia_create(port, open, net);
 
 	memalloc_noio_restore(noio);
 	return ret;

@@ -10,7 +10,9 @@
 #include "ep/connect.h"
 #include "ep/cr.h"
 #include "ep/ep_setup.h"
+#include "ep/free_notify.h"
 #include "ep/keepalive.h"
+#include "ep/outcome.h"
 #include "ep/quiesce.h"
 #include "ep/recv.h"
 #include "ep/request.h"
@@ -20,6 +22,7 @@
 #include "queue/complete.h"
 #include "queue/issue.h"
 #include "queue/poll.h"
+#include "queue/upcall.h"
 
 static void ibd_release(struct dat_object *dat)
 {
@@ -31,9 +34,6 @@ static void ibd_release(struct dat_object *dat)
 static const struct dat_ops ibd_ops = {
 	.module			= THIS_MODULE,
 	.release		= ibd_release,
-	.ia_open		= ibd_ia_open,
-	.ia_status		= ibd_ia_status,
-	.route_resolve		= ibd_route_resolve,
 	.ia_query		= ibd_ia_query,
 	.ia_close		= ibd_ia_close,
 	.ia_memtype_hint	= ibd_ia_memtype_hint,
@@ -92,6 +92,29 @@ static const struct dat_ops ibd_ops = {
 	.srq_free		= ibd_srq_free,
 };
 
+static u32 ibd_get_addresses(struct dat_object *obj, struct sockaddr_storage *local,
+			     struct sockaddr_storage *remote)
+{
+	if (obj->type == DAT_HANDLE_TYPE_CR)
+		return ibd_cr_get_addresses(obj, local, remote);
+	return ibd_ep_get_addresses(obj, local, remote);
+}
+
+static const struct dat_ext_ops ibd_ext_ops = {
+	.is_in_net		= ibd_ia_is_in_net,
+	.ia_open_net		= ibd_ia_open,
+	.ia_status_net		= ibd_ia_status,
+	.route_resolve_net	= ibd_route_resolve,
+	.ia_diagnose		= ibd_ia_diagnose,
+	.in_upcall		= ibd_in_upcall,
+	.evd_wait_interruptible	= ibd_evd_wait_interruptible,
+	.ep_default_attr	= ibd_ia_default_ep_attr,
+	.ep_set_path		= ibd_ep_set_path,
+	.ep_query_end		= ibd_ep_query_end,
+	.get_addresses		= ibd_get_addresses,
+	.ep_free_notify		= ibd_ep_free_notify,
+};
+
 /* This also undoes an ibd_alloc_resources() that got only part of the way. */
 static void ibd_free_resources(void)
 {
@@ -113,7 +136,7 @@ static int __init ibd_init(void)
 	int err;
 
 	ibd_debugfs_init();
-	err = ibd_alloc_resources() ?: ibd_ports_init(&ibd_ops);
+	err = ibd_alloc_resources() ?: ibd_ports_init(&ibd_ops, &ibd_ext_ops);
 	if (err) {
 		ibd_free_resources();
 		ibd_debugfs_exit();

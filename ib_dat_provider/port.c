@@ -9,8 +9,8 @@
  * A fatal error is handled like a removal. Each port has its own work and its own locks, so
  * the trouble of one adapter delays no other.
  */
-#include <linux/jhash.h>
 #include <linux/sched/mm.h>
+#include <rdma/ib_mad.h>
 
 #include "core/attr.h"
 #include "core/ports.h"
@@ -21,6 +21,8 @@
 
 /* So many items may block at a time on each of a port's workqueues. */
 #define IBD_BLOCKING_WORKERS	512
+/* Nothing announces the end of duplicate address detection. */
+#define IBD_TENTATIVE_RECHECK	(HZ / 4)
 
 /* ib_core keeps this for us with each device. */
 struct ibd_device {
@@ -29,6 +31,7 @@ struct ibd_device {
 };
 
 static const struct dat_ops *ibd_methods;
+static const struct dat_ext_ops *ibd_ext_methods;
 static struct ib_client ibd_client;
 
 static void ibd_port_publish(struct ibd_port *port)
@@ -86,6 +89,8 @@ static void ibd_port_tell_ias(struct ibd_port *port, bool link_changed)
 
 	guard(mutex)(&port->mutex);
 	list_for_each_entry(ia, &port->ias, obj.link) {
+		if (ia->lost)
+			continue;
 		if (link_changed)
 			ibd_async_post(ia, port->link_up ? DAT_ASYNC_LINK_UP_EVENT :
 							   DAT_ASYNC_LINK_DOWN_EVENT,
@@ -94,20 +99,17 @@ static void ibd_port_tell_ias(struct ibd_port *port, bool link_changed)
 	}
 }
 
-/* Returns whether the addresses differ from those at the last call. */
+/* Returns whether the addresses may differ from those at the last call. */
 static bool ibd_port_note_addresses(struct ibd_port *port)
 {
+	/* On RoCE an address is the port's only once it has a GID, which comes a little later. */
+	bool tentative, gids_changed = atomic_xchg(&port->gids_changed, 0);
 	u32 before = port->addresses_hash;
-	union ibd_addr *list;
-	int count = ibd_port_addresses(port, &list);
 
-	if (count < 0) {
-		queue_delayed_work(ibd_wq, &port->recheck, HZ);
-		return false;
-	}
-	port->addresses_hash = count ? jhash(list, count * sizeof(*list), 0) : 0;
-	kvfree(list);
-	return port->addresses_hash != before;
+	port->addresses_hash = ibd_port_address_hash(port, &tentative);
+	if (tentative)
+		queue_delayed_work(ibd_wq, &port->recheck, IBD_TENTATIVE_RECHECK);
+	return gids_changed || port->addresses_hash != before;
 }
 
 /* ib_core calls an iWARP port INIT for as long as it has no IPv4 address. */
@@ -160,14 +162,19 @@ static void ibd_port_event(struct ib_event_handler *handler, struct ib_event *ev
 		       dev_name(&event->device->dev));
 		WRITE_ONCE(port->fatal, true);
 		break;
+	case IB_EVENT_GID_CHANGE:
+	case IB_EVENT_PKEY_CHANGE:
+		if (event->element.port_num != port->num)
+			return;
+		atomic_set(&port->gids_changed, 1);
+		break;
 	case IB_EVENT_PORT_ACTIVE:
 	case IB_EVENT_PORT_ERR:
-	case IB_EVENT_GID_CHANGE:
 		break;
 	default:
 		return;
 	}
-	ibd_addresses_changed();
+	mod_delayed_work(ibd_wq, &port->recheck, 0);
 }
 
 /* Destroying the queues waits for all that the port's conns and registrars still hold. */
@@ -202,6 +209,7 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 	if (!port)
 		return ERR_PTR(-ENOMEM);
 	port->provider.ops = ibd_methods;
+	port->provider.ext = ibd_ext_methods;
 	port->device = device;
 	port->num = num;
 	kref_init(&port->kref);
@@ -210,6 +218,7 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 	INIT_LIST_HEAD(&port->ias);
 	init_waitqueue_head(&port->wait);
 	INIT_DELAYED_WORK(&port->recheck, ibd_port_recheck);
+	INIT_DELAYED_WORK(&port->netns_check, ibd_ias_check_netns);
 	INIT_IB_EVENT_HANDLER(&port->events, device, ibd_port_event);
 	ibd_limits_init(port, &attr);
 	port->link_up = ibd_link_is_up(port, &attr);
@@ -227,7 +236,6 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 
 static void ibd_port_start(struct ibd_port *port)
 {
-	ibd_addresses_changed();
 	ibd_port_note_addresses(port);
 	ib_register_event_handler(&port->events);
 
@@ -244,6 +252,7 @@ static void ibd_port_stop(struct ibd_port *port)
 	ibd_ports_remove(port);
 	cancel_delayed_work_sync(&port->recheck);
 	ibd_port_shut_down(port);
+	cancel_delayed_work_sync(&port->netns_check);
 }
 
 static void ibd_device_destroy(struct ibd_device *ours)
@@ -260,7 +269,8 @@ static void ibd_device_remove(struct ib_device *device, void *data)
 	for (int i = 0; i < ours->num_ports; i++)
 		ibd_port_stop(ours->ports[i]);
 	ibd_device_destroy(ours);
-	ibd_addresses_changed();
+	/* rdma_cm may now give their addresses to another device on the same link. */
+	ibd_ports_recheck_all();
 }
 
 static int ibd_device_add(struct ib_device *device)
@@ -268,8 +278,6 @@ static int ibd_device_add(struct ib_device *device)
 	struct ibd_device *ours;
 	unsigned int num;
 
-	if (!rdma_dev_access_netns(device, &init_net))
-		return -EOPNOTSUPP;
 	if (!(device->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS)) {
 		pr_info("skipping %s, which has no fast registration\n", dev_name(&device->dev));
 		return -EOPNOTSUPP;
@@ -316,12 +324,22 @@ static struct ib_client ibd_client = {
 	.rename	= ibd_device_rename,
 };
 
-u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
+static struct ibd_port *to_port(struct dat_provider *provider)
+{
+	return container_of(provider, struct ibd_port, provider);
+}
+
+bool ibd_ia_is_in_net(struct dat_provider *provider, const struct net *net)
+{
+	return rdma_dev_access_netns(to_port(provider)->device, net);
+}
+
+u32 ibd_ia_status(struct dat_provider *provider, struct net *net, struct dat_ia_status *status,
 		  struct sockaddr_storage *addresses, int max)
 {
-	struct ibd_port *port = container_of(provider, struct ibd_port, provider);
-	union ibd_addr *list;
-	int i, count = ibd_port_addresses(port, &list);
+	struct ibd_port *port = to_port(provider);
+	struct ibd_address *list;
+	int i, count = ibd_port_addresses(port, net, &list);
 
 	if (count < 0)
 		return DAT_OUT_OF(MEMORY);
@@ -331,19 +349,58 @@ u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
 		.num_addresses = count,
 	};
 	for (i = 0; i < count && i < max; i++)
-		memcpy_and_pad(&addresses[i], sizeof(*addresses), &list[i],
-			       sizeof(*list), 0);
+		ibd_addr_export(&addresses[i], &list[i].addr, 0);
 	kvfree(list);
 	return DAT_SUCCESS;
 }
 
-int ibd_ports_init(const struct dat_ops *ops)
+static void ibd_mad_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
+{
+}
+
+/* QP 1 carries all of ib_cm's messages. Only an agent can reach it, so one that never sends asks. */
+static bool ibd_management_qp_has_failed(struct ibd_port *port)
+{
+	struct ib_qp_init_attr init_attr;
+	struct ib_mad_agent *agent;
+	struct ib_qp_attr attr;
+	bool failed;
+
+	if (!rdma_cap_ib_cm(port->device, port->num))
+		return false;
+	agent = ib_register_mad_agent(port->device, port->num, IB_QPT_GSI, NULL, 0, ibd_mad_sent,
+				      NULL, NULL, 0);
+	if (IS_ERR(agent))
+		return false;
+	failed = !ib_query_qp(agent->qp, &attr, IB_QP_STATE, &init_attr) &&
+		 attr.qp_state == IB_QPS_ERR;
+	ib_unregister_mad_agent(agent);
+	return failed;
+}
+
+enum dat_ia_fault ibd_ia_diagnose(struct dat_provider *provider, struct net *net)
+{
+	struct ibd_port *port = to_port(provider);
+	unsigned int noio;
+	bool failed;
+
+	if (!net_eq(net, &init_net) && ibd_quirks_of(port) & IBD_QUIRK_INIT_NET_ONLY)
+		return DAT_IA_FAULT_INIT_NET_ONLY;
+	/* The caller holds the registry's lock, which a reconnect needs. */
+	noio = memalloc_noio_save();
+	failed = ibd_management_qp_has_failed(port);
+	memalloc_noio_restore(noio);
+	return failed ? DAT_IA_FAULT_MANAGEMENT_QP : DAT_IA_FAULT_NONE;
+}
+
+int ibd_ports_init(const struct dat_ops *ops, const struct dat_ext_ops *ext)
 {
 	int err = ibd_addresses_init();
 
 	if (err)
 		return err;
 	ibd_methods = ops;
+	ibd_ext_methods = ext;
 	err = ib_register_client(&ibd_client);
 	if (err)
 		ibd_addresses_exit();

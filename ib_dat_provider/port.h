@@ -5,9 +5,11 @@
 
 #include <dat/provider.h>
 
-int ibd_ports_init(const struct dat_ops *ops);
+int ibd_ports_init(const struct dat_ops *ops, const struct dat_ext_ops *ext);
 void ibd_ports_exit(void);
-u32 ibd_ia_status(struct dat_provider *provider, struct dat_ia_status *status,
+bool ibd_ia_is_in_net(struct dat_provider *provider, const struct net *net);
+u32 ibd_ia_status(struct dat_provider *provider, struct net *net, struct dat_ia_status *status,
 		  struct sockaddr_storage *addresses, int max);
+enum dat_ia_fault ibd_ia_diagnose(struct dat_provider *provider, struct net *net);
 
 #endif /* IBD_PORT_H */

@@ -109,6 +109,31 @@ static inline void compat_mutex_leave(struct mutex **mutex)
 #define COMPAT_REG_USER_MR_TAIL		struct ib_udata *udata
 #endif
 
+#ifdef HAVE_RXE_NETNS
+#define COMPAT_RXE_HAS_NETNS		true
+#else
+#define COMPAT_RXE_HAS_NETNS		false
+#endif
+
+#ifdef HAVE_IB_DEVICE_GET_NETDEV
+#define compat_port_netdev(device, num)	ib_device_get_netdev(device, num)
+#else
+#define compat_port_netdev(device, num) ({				\
+	struct net_device *__link;					\
+									\
+	if ((device)->ops.get_netdev) {					\
+		__link = (device)->ops.get_netdev(device, num);		\
+	} else {							\
+		rcu_read_lock();					\
+		__link = rcu_dereference((device)->port_data[num].netdev); \
+		if (__link)						\
+			dev_hold(__link);				\
+		rcu_read_unlock();					\
+	}								\
+	__link;								\
+})
+#endif
+
 #ifdef HAVE_BLK_MERGE_FLAG
 #define COMPAT_BLK_MQ_F_MERGE		BLK_MQ_F_SHOULD_MERGE
 #else

@@ -55,6 +55,7 @@ struct ibd_port {
 	struct ibd_limits limits;
 	struct ib_event_handler events;
 	bool fatal;			/* set by the event handler */
+	atomic_t gids_changed;		/* the same */
 
 	/* Under ibd_ports_lock. */
 	struct list_head link;
@@ -63,6 +64,7 @@ struct ibd_port {
 	/* Only the recheck, which never runs twice at once, writes these. */
 	struct delayed_work recheck;
 	u32 addresses_hash;
+	const void *lowest_link;	/* of its network devices; only ever compared */
 	bool link_up;
 
 	/* Orders offering and withdrawing the name, and protects these two. */
@@ -72,6 +74,7 @@ struct ibd_port {
 
 	struct mutex mutex;		/* protects ias */
 	struct list_head ias;
+	struct delayed_work netns_check;	/* while an IA is outside init_net */
 
 	/*
 	 * Work that can wait. Each port and each kind has its own queue, so that a dead
@@ -88,11 +91,14 @@ struct ibd_ia {
 	struct ibd_object obj;		/* its link is in port->ias */
 	struct ibd_port *port;
 	struct ib_device *device;	/* dangles once the IA has left the adapter */
+	struct net *net;		/* referenced until then, and NULL afterwards */
 	struct ibd_limits limits;
 	u32 quirks;			/* IBD_QUIRK_* */
 	bool iwarp;			/* the real transport */
 	bool read_mrs;			/* iWARP's rule for reads, real or forced */
 	bool gone;			/* it is being closed, or the adapter removed */
+	bool lost;			/* under port->mutex: its adapter or namespace went */
+	struct pid *netns_witness;	/* the same: see ibd_netns_is_deleted() */
 	int max_objects;
 	int max_private_data;
 	union ibd_addr address;
@@ -120,7 +126,7 @@ struct ibd_ia {
 
 	struct xarray rmr_mrs;		/* by the index in their key */
 	atomic_t conns;			/* that have an EP, and are yet to be torn down */
-	atomic_t evds;			/* that may still make an upcall */
+	atomic_t evds;			/* and frees of EPs, that may still make an upcall */
 	atomic_t arrivals;		/* connection requests that wait for the mutex */
 	wait_queue_head_t wait;		/* for waiting_calls, conns, evds and teardowns */
 

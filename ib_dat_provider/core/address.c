@@ -1,37 +1,37 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Which IP addresses belong to which port. rdma_cm is asked, by binding to each
- * address of the host in turn, which covers IPoIB, VLANs and bonds alike. The
- * answers are kept until a notifier says that they may be stale.
+ * Which IP addresses belong to which port. Nothing is remembered: each question goes to the
+ * kernel, so no answer can be stale, and no failure outlasts its cause.
+ *
+ * A port's addresses can lie only on its own link and on those stacked on that, such as
+ * VLANs and bonds. So no other link is looked at, however many the host has. rdma_cm has the
+ * last word on each, since it may give a bond's address to the other port.
  */
+#include <linux/if_arp.h>
+#include <linux/if_vlan.h>
 #include <linux/inetdevice.h>
+#include <linux/jhash.h>
 #include <linux/sched/mm.h>
+#include <linux/sort.h>
 #include <net/addrconf.h>
-#include <net/route.h>
 #include <rdma/rdma_cm.h>
 
 #include "core/ports.h"
 
-/* Nothing announces the end of duplicate address detection. */
-#define IBD_TENTATIVE_RECHECK	(HZ / 4)
+/* The bits of a rank, from the worst down. Below them is the order of finding. */
+#define IBD_RANK_LINK_LOCAL	BIT(31)
+#define IBD_RANK_IPV6		BIT(30)
+#define IBD_RANK_LINK_DOWN	BIT(29)
 
-struct ibd_address {
-	union ibd_addr addr;
-	const struct ib_device *device;	/* only ever compared */
-	u32 port;
-};
-
-struct ibd_address_table {
+/* One walk over the addresses of a port's links. */
+struct ibd_address_walk {
+	const struct net *net;		/* NULL for all */
 	struct ibd_address *entries;
-	int count;
 	int room;
+	int count;			/* also of those that did not fit */
+	u32 hash;
 	bool tentative;
 };
-
-/* Protects the table. Only rdma_cm's locks nest inside. */
-static DEFINE_MUTEX(ibd_address_mutex);
-static struct ibd_address_table ibd_table;
-static atomic_t ibd_table_stale = ATOMIC_INIT(1);
 
 /* Copies the address alone: no port, no flow label, no padding. */
 void ibd_addr_copy(union ibd_addr *to, const void *from)
@@ -61,85 +61,150 @@ bool ibd_addr_same(const union ibd_addr *a, const union ibd_addr *b)
 		a->in6.sin6_scope_id == b->in6.sin6_scope_id);
 }
 
-static bool ibd_addr_is_link_local(const union ibd_addr *addr)
+const struct ibd_address *ibd_addr_find(const struct ibd_address *list, int count,
+					const union ibd_addr *addr)
 {
-	return addr->sa.sa_family == AF_INET6 &&
-	       ipv6_addr_type(&addr->in6.sin6_addr) & IPV6_ADDR_LINKLOCAL;
+	for (; count--; list++)
+		if (ibd_addr_same(&list->addr, addr))
+			return list;
+	return NULL;
 }
 
-static bool ibd_addr_is_loopback(const union ibd_addr *addr)
+/* @to may be NULL. */
+void ibd_addr_export(struct sockaddr_storage *to, const union ibd_addr *from, u16 port)
 {
-	if (addr->sa.sa_family == AF_INET)
-		return ipv4_is_loopback(addr->in.sin_addr.s_addr);
-	return ipv6_addr_loopback(&addr->in6.sin6_addr);
+	if (!to)
+		return;
+	memcpy_and_pad(to, sizeof(*to), from, sizeof(*from), 0);
+	ibd_addr_set_port((union ibd_addr *)to, port);
 }
 
-/* Counts what does not fit, so that the caller can try again. */
-static void ibd_table_add(struct ibd_address_table *table, const void *sockaddr)
+static void ibd_walk_add(struct ibd_address_walk *walk, const struct net_device *link,
+			 const union ibd_addr *addr)
 {
-	if (table->count < table->room)
-		ibd_addr_copy(&table->entries[table->count].addr, sockaddr);
-	table->count++;
+	struct ibd_address entry = { .ifindex = link->ifindex };
+
+	ibd_addr_copy(&entry.addr, addr);
+	entry.rank = (ibd_addr_is_link_local(addr) ? IBD_RANK_LINK_LOCAL : 0) |
+		     (addr->sa.sa_family == AF_INET6 ? IBD_RANK_IPV6 : 0) |
+		     (netif_running(link) ? 0 : IBD_RANK_LINK_DOWN) | walk->count;
+	walk->hash = jhash(&entry, sizeof(entry), walk->hash);
+	if (walk->count < walk->room)
+		walk->entries[walk->count] = entry;
+	walk->count++;
 }
 
-static void ibd_table_add_ipv4(struct ibd_address_table *table,
-			       struct net_device *netdev)
+static void ibd_walk_ipv4(struct ibd_address_walk *walk, struct net_device *link)
 {
-	struct in_device *in_dev = __in_dev_get_rcu(netdev);
-	struct sockaddr_in in = { .sin_family = AF_INET };
+	struct in_device *in_dev = __in_dev_get_rcu(link);
+	union ibd_addr addr = { .in.sin_family = AF_INET };
 	const struct in_ifaddr *ifa;
 
 	if (!in_dev)
 		return;
 	in_dev_for_each_ifa_rcu(ifa, in_dev) {
-		in.sin_addr.s_addr = ifa->ifa_local;
-		ibd_table_add(table, &in);
+		addr.in.sin_addr.s_addr = ifa->ifa_local;
+		ibd_walk_add(walk, link, &addr);
 	}
 }
 
-static void ibd_table_add_ipv6(struct ibd_address_table *table,
-			       struct net_device *netdev, bool link_local)
+static void ibd_walk_ipv6(struct ibd_address_walk *walk, struct net_device *link)
 {
-	struct inet6_dev *in6_dev = __in6_dev_get(netdev);
+	struct inet6_dev *in6_dev = __in6_dev_get(link);
 	union ibd_addr addr = { .in6.sin6_family = AF_INET6 };
 	struct inet6_ifaddr *ifa;
 
 	if (!IS_ENABLED(CONFIG_IPV6) || !in6_dev)
 		return;
-	addr.in6.sin6_scope_id = link_local ? netdev->ifindex : 0;
 	read_lock_bh(&in6_dev->lock);
 	list_for_each_entry(ifa, &in6_dev->addr_list, if_list) {
 		addr.in6.sin6_addr = ifa->addr;
-		if (ibd_addr_is_link_local(&addr) != link_local ||
-		    ifa->flags & IFA_F_DADFAILED)
+		addr.in6.sin6_scope_id = ibd_addr_is_link_local(&addr) ? link->ifindex : 0;
+		if (ifa->flags & IFA_F_DADFAILED)
 			continue;
 		if (!(ifa->flags & IFA_F_TENTATIVE))
-			ibd_table_add(table, &addr);
-		else if (netif_running(netdev) && netif_carrier_ok(netdev))
-			table->tentative = true;
+			ibd_walk_add(walk, link, &addr);
+		else if (netif_running(link) && netif_carrier_ok(link))
+			walk->tentative = true;
 	}
 	read_unlock_bh(&in6_dev->lock);
 }
 
-/* IPv4 first and link-local last, which is the order of preference. */
-static void ibd_table_collect(struct ibd_address_table *table)
+static int ibd_walk_link(struct net_device *link, struct netdev_nested_priv *priv)
 {
-	struct net_device *netdev;
-	int pass;
+	struct ibd_address_walk *walk = priv->data;
 
-	table->count = 0;
+	if (!walk->net || net_eq(dev_net(link), walk->net)) {
+		ibd_walk_ipv4(walk, link);
+		ibd_walk_ipv6(walk, link);
+	}
+	return 0;
+}
+
+/* No driver says which IPoIB links are a port's, so all are candidates. */
+static void ibd_walk_ipoib(struct netdev_nested_priv *priv)
+{
+	const struct ibd_address_walk *walk = priv->data;
+	struct net_device *link;
+	struct net *net;
+
+	for_each_net_rcu(net) {
+		if (walk->net && !net_eq(net, walk->net))
+			continue;
+		for_each_netdev_rcu(net, link)
+			if (link->type == ARPHRD_INFINIBAND)
+				ibd_walk_link(link, priv);
+	}
+}
+
+/* Returns the port's own link with a reference, or NULL. */
+struct net_device *ibd_port_get_link(struct ibd_port *port)
+{
+	if (port->limits.transport == DAT_TRANSPORT_INFINIBAND)
+		return NULL;
+	return compat_port_netdev(port->device, port->num);
+}
+
+/* rdma_cm gives an iWARP port on a VLAN the addresses of the link beneath it too. */
+static struct net_device *ibd_lowest_link(struct ibd_port *port, struct net_device *link)
+{
+	if (link && is_vlan_dev(link) && port->limits.transport == DAT_TRANSPORT_IWARP)
+		return vlan_dev_real_dev(link);
+	return link;
+}
+
+/* Returns the link that the walk began at, which is only good for comparing. */
+static const void *ibd_port_walk(struct ibd_port *port, struct ibd_address_walk *walk)
+{
+	struct net_device *lowest, *link = ibd_port_get_link(port);
+	struct netdev_nested_priv priv = { .data = walk };
+
+	walk->count = 0;
 	rcu_read_lock();
-	for (pass = 0; pass < 3; pass++) {
-		for_each_netdev_rcu(&init_net, netdev) {
-			if (netdev->flags & IFF_LOOPBACK)
-				continue;
-			if (pass)
-				ibd_table_add_ipv6(table, netdev, pass == 2);
-			else
-				ibd_table_add_ipv4(table, netdev);
-		}
+	lowest = ibd_lowest_link(port, link);
+	if (lowest) {
+		ibd_walk_link(lowest, &priv);
+		netdev_walk_all_upper_dev_rcu(lowest, ibd_walk_link, &priv);
+	} else if (port->limits.transport == DAT_TRANSPORT_INFINIBAND) {
+		ibd_walk_ipoib(&priv);
 	}
 	rcu_read_unlock();
+	if (link)
+		dev_put(link);
+	return lowest;
+}
+
+/*
+ * A number that changes with the addresses on the port's links, in any namespace. This also
+ * tells the notifiers which link to look out for.
+ */
+u32 ibd_port_address_hash(struct ibd_port *port, bool *tentative)
+{
+	struct ibd_address_walk walk = {};
+
+	WRITE_ONCE(port->lowest_link, ibd_port_walk(port, &walk));
+	*tentative = walk.tentative;
+	return walk.hash;
 }
 
 static int ibd_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -147,225 +212,161 @@ static int ibd_ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-static int ibd_address_find_port(struct ibd_address *entry)
+/*
+ * Returns whether rdma_cm gives the address to @port. An error means that it could not say.
+ * The id is in a port space that no listener of ours can fill.
+ */
+static int ibd_address_probe(struct net *net, const union ibd_addr *addr,
+			     const struct ibd_port *port)
 {
-	struct rdma_cm_id *id;
-	int err;
+	struct rdma_cm_id *id = rdma_create_id(net, ibd_ignore_event, NULL, RDMA_PS_IB, IB_QPT_RC);
+	union ibd_addr copy = *addr;
+	int ret;
 
-	id = rdma_create_id(&init_net, ibd_ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
-	err = rdma_bind_addr(id, &entry->addr.sa);
-	entry->device = err ? NULL : id->device;
-	entry->port = id->port_num;
+	ret = rdma_bind_addr(id, &copy.sa);
+	if (!ret)
+		ret = id->device == port->device && id->port_num == port->num;
+	else if (ret == -ENODEV || (ret == -EADDRNOTAVAIL && !id->route.addr.dev_addr.bound_dev_if))
+		ret = 0;	/* No adapter has it, or no link any more. */
 	rdma_destroy_id(id);
-	return err == -ENOMEM ? err : 0;
+	return ret;
 }
 
-static int ibd_table_rebuild(void)
+static int ibd_address_compare(const void *a, const void *b)
 {
-	struct ibd_address_table table = {};
-	int i, err = 0;
+	const struct ibd_address *first = a, *second = b;
 
-	for (ibd_table_collect(&table); table.count > table.room;
-	     ibd_table_collect(&table)) {
-		kvfree(table.entries);
-		table.room = table.count;
-		table.entries = kvcalloc(table.room, sizeof(*table.entries), GFP_KERNEL);
-		if (!table.entries)
+	return first->rank < second->rank ? -1 : first->rank > second->rank;
+}
+
+static int ibd_port_collect(struct ibd_port *port, struct net *net, struct ibd_address_walk *walk)
+{
+	int count = 0;
+
+	for (ibd_port_walk(port, walk); walk->count > walk->room; ibd_port_walk(port, walk)) {
+		kvfree(walk->entries);
+		walk->room = walk->count;
+		walk->entries = kvmalloc_array(walk->room, sizeof(*walk->entries), GFP_KERNEL);
+		if (!walk->entries)
 			return -ENOMEM;
 	}
-	for (i = 0; i < table.count && !err; i++)
-		err = ibd_address_find_port(&table.entries[i]);
-	if (!err)
-		swap(table, ibd_table);
-	kvfree(table.entries);
-	return err;
-}
+	sort(walk->entries, walk->count, sizeof(*walk->entries), ibd_address_compare, NULL);
 
-static int ibd_table_update(void)
-{
-	int err;
+	for (int i = 0; i < walk->count; i++) {
+		const struct ibd_address *entry = &walk->entries[i];
+		int ours;
 
-	lockdep_assert_held(&ibd_address_mutex);
-
-	if (!atomic_xchg(&ibd_table_stale, 0))
-		return 0;
-	err = ibd_table_rebuild();
-	if (err || ibd_table.tentative) {
-		atomic_set(&ibd_table_stale, 1);
-		ibd_ports_recheck(IBD_TENTATIVE_RECHECK);
-	}
-	return err;
-}
-
-/* Returns how many there are, or -ENOMEM. The caller kvfree()s *@list. */
-int ibd_port_addresses(struct ibd_port *port, union ibd_addr **list)
-{
-	int i, count = 0;
-	unsigned int noio;
-
-	guard(mutex)(&ibd_address_mutex);
-	/* Every reconnect needs this mutex, so reclaim must not wait for I/O under it. */
-	noio = memalloc_noio_save();
-	*list = NULL;
-	if (!ibd_table_update())
-		*list = kvmalloc_array(ibd_table.count + 1, sizeof(**list), GFP_KERNEL);
-	memalloc_noio_restore(noio);
-	if (!*list)
-		return -ENOMEM;
-
-	for (i = 0; i < ibd_table.count; i++) {
-		const struct ibd_address *entry = &ibd_table.entries[i];
-
-		if (entry->device == port->device && entry->port == port->num)
-			(*list)[count++] = entry->addr;
+		/* Two links may have one address, and the walk may reach a link by two ways. */
+		if (ibd_addr_find(walk->entries, count, &entry->addr))
+			continue;
+		ours = ibd_address_probe(net, &entry->addr, port);
+		if (ours < 0)
+			return ours;
+		if (ours)
+			walk->entries[count++] = *entry;
 	}
 	return count;
 }
 
-/* Gives the address that an open reports, or the reason why the port cannot be used. */
-u32 ibd_port_first_address(struct ibd_port *port, union ibd_addr *first)
+/*
+ * Lists the port's addresses in a namespace: IPv4 first and link-local last, and within each
+ * kind those of live links first. Returns how many there are, for the caller to kvfree(), or
+ * an error, which is always worth another try.
+ */
+int ibd_port_addresses(struct ibd_port *port, struct net *net, struct ibd_address **list)
 {
-	union ibd_addr *list;
+	struct ibd_address_walk walk = { .net = net };
+	/* Callers hold locks that a reconnect needs, so reclaim must not wait for I/O here. */
+	unsigned int noio = memalloc_noio_save();
+	int count = ibd_port_collect(port, net, &walk);
+
+	memalloc_noio_restore(noio);
+	if (count < 0)
+		kvfree(walk.entries);
+	else
+		*list = walk.entries;
+	return count;
+}
+
+/* Gives the address that an open reports, or the reason why the port cannot be used. */
+u32 ibd_port_first_address(struct ibd_port *port, struct net *net, union ibd_addr *first)
+{
+	struct ibd_address *list;
 	int count;
 
 	if (READ_ONCE(port->fatal))
 		return DAT_ERR_ADAPTER_GONE;
 	if (!READ_ONCE(port->link_up))
 		return DAT_ERR_LINK_DOWN;
-	count = ibd_port_addresses(port, &list);
+	count = ibd_port_addresses(port, net, &list);
 	if (count < 0)
 		return DAT_OUT_OF(MEMORY);
 	if (count)
-		*first = list[0];
+		*first = list->addr;
 	kvfree(list);
 	return count ? DAT_SUCCESS : DAT_ERR_NO_ADDRESS;
 }
 
-/* Leaves @source alone if there is no route. */
-static void ibd_route_source(const union ibd_addr *remote, union ibd_addr *source)
+static int ibd_lower_link_changed(struct net_device *link, struct netdev_nested_priv *priv)
 {
-	if (remote->sa.sa_family == AF_INET) {
-		struct flowi4 flow = { .daddr = remote->in.sin_addr.s_addr };
-		struct rtable *route = ip_route_output_key(&init_net, &flow);
-
-		if (IS_ERR(route))
-			return;
-		source->in.sin_addr.s_addr = flow.saddr;
-		ip_rt_put(route);
-	} else if (IS_ENABLED(CONFIG_IPV6)) {
-		struct flowi6 flow = {
-			.daddr = remote->in6.sin6_addr,
-			.flowi6_oif = remote->in6.sin6_scope_id,
-		};
-		struct dst_entry *route;
-
-		route = compat_ip6_route(&init_net, &flow);
-		if (IS_ERR(route))
-			return;
-		source->in6.sin6_addr = flow.saddr;
-		dst_release(route);
-	}
+	ibd_ports_recheck_link(link);
+	return 0;
 }
 
-const union ibd_addr *ibd_addr_find(const union ibd_addr *list, int count,
-				    const union ibd_addr *addr)
+/* Something has happened to a link. Only the ports beneath it need to know. */
+static int ibd_link_changed(struct net_device *link)
 {
-	for (; count--; list++)
-		if (ibd_addr_same(list, addr))
-			return list;
-	return NULL;
-}
+	struct netdev_nested_priv priv = {};
 
-/* The route's own source if the port has it, else the first that could do. */
-static const union ibd_addr *ibd_addr_choose(const union ibd_addr *list, int count,
-					     const union ibd_addr *remote)
-{
-	const union ibd_addr *found;
-	union ibd_addr routed = *remote;
-
-	ibd_route_source(remote, &routed);
-	found = ibd_addr_find(list, count, &routed);
-	for (; !found && count--; list++)
-		if (list->sa.sa_family == remote->sa.sa_family &&
-		    (ibd_addr_is_link_local(list) || !ibd_addr_is_link_local(remote)))
-			found = list;
-	return found;
-}
-
-/*
- * Chooses the address to connect from, and completes @remote: a link-local one
- * gets its scope, and a loopback one means this port.
- */
-u32 ibd_pick_source(struct ibd_port *port, const struct sockaddr *wanted,
-		    union ibd_addr *remote, union ibd_addr *source)
-{
-	const union ibd_addr *found;
-	union ibd_addr *list;
-	int count = ibd_port_addresses(port, &list);
-
-	if (count < 0)
-		return DAT_OUT_OF(MEMORY);
-	if (wanted) {
-		ibd_addr_copy(source, wanted);
-		found = ibd_addr_find(list, count, source);
-	} else {
-		found = ibd_addr_choose(list, count, remote);
-	}
-	if (found)
-		*source = *found;
-	kvfree(list);
-
-	if (!found)
-		return DAT_ERR_NO_ADDRESS;
-	if (source->sa.sa_family != remote->sa.sa_family)
-		return DAT_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNSUPPORTED);
-	if (ibd_addr_is_loopback(remote))
-		*remote = *source;
-	if (ibd_addr_is_link_local(remote) && !remote->in6.sin6_scope_id)
-		remote->in6.sin6_scope_id = source->in6.sin6_scope_id;
-	return DAT_SUCCESS;
-}
-
-/* Marks the table as stale, and has the ports look at it again. Any context. */
-void ibd_addresses_changed(void)
-{
-	atomic_set(&ibd_table_stale, 1);
-	ibd_ports_recheck(0);
-}
-
-static int ibd_address_event(struct notifier_block *block, unsigned long event,
-			     void *data)
-{
-	ibd_addresses_changed();
+	ibd_ports_recheck_link(link);
+	rcu_read_lock();
+	netdev_walk_all_lower_dev_rcu(link, ibd_lower_link_changed, &priv);
+	rcu_read_unlock();
 	return NOTIFY_DONE;
+}
+
+static int ibd_inet_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	return ibd_link_changed(((struct in_ifaddr *)data)->ifa_dev->dev);
+}
+
+static int ibd_inet6_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	return ibd_link_changed(((struct inet6_ifaddr *)data)->idev->dev);
 }
 
 static int ibd_link_event(struct notifier_block *block, unsigned long event, void *data)
 {
-	if (event == NETDEV_UP || event == NETDEV_DOWN || event == NETDEV_CHANGE)
-		ibd_ports_recheck(0);
-	return NOTIFY_DONE;
+	switch (event) {
+	case NETDEV_UP:
+	case NETDEV_DOWN:
+	case NETDEV_CHANGE:
+	case NETDEV_CHANGEADDR:
+	case NETDEV_CHANGEUPPER:
+	case NETDEV_BONDING_FAILOVER:
+		return ibd_link_changed(netdev_notifier_info_to_dev(data));
+	default:
+		return NOTIFY_DONE;
+	}
 }
 
 static struct notifier_block ibd_link_notifier = { .notifier_call = ibd_link_event };
-static struct notifier_block ibd_inet_notifier = { .notifier_call = ibd_address_event };
-static struct notifier_block ibd_inet6_notifier = { .notifier_call = ibd_address_event };
+static struct notifier_block ibd_inet_notifier = { .notifier_call = ibd_inet_event };
+static struct notifier_block ibd_inet6_notifier = { .notifier_call = ibd_inet6_event };
 
 int ibd_addresses_init(void)
 {
 	/* These fail only for a notifier that is already registered. */
 	return register_inetaddr_notifier(&ibd_inet_notifier) ?:
 	       register_inet6addr_notifier(&ibd_inet6_notifier) ?:
-	       register_netdevice_notifier_net(&init_net, &ibd_link_notifier);
+	       register_netdevice_notifier(&ibd_link_notifier);
 }
 
-/* The last port has gone by now. */
 void ibd_addresses_exit(void)
 {
-	unregister_netdevice_notifier_net(&init_net, &ibd_link_notifier);
+	unregister_netdevice_notifier(&ibd_link_notifier);
 	unregister_inet6addr_notifier(&ibd_inet6_notifier);
 	unregister_inetaddr_notifier(&ibd_inet_notifier);
-	kvfree(ibd_table.entries);
 }

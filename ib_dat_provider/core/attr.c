@@ -107,6 +107,14 @@ void ibd_attr_init(struct ibd_ia *ia)
 	attr->num_comp_vectors = limits->vectors;
 }
 
+bool ibd_value_within(const char *name, s64 value, s64 least, s64 most)
+{
+	if (value >= least && value <= most)
+		return true;
+	ibd_dbg("refusing %s = %lld, which must be from %lld to %lld", name, value, least, most);
+	return false;
+}
+
 int ibd_object_limit(const struct ibd_ia *ia, enum dat_handle_type type)
 {
 	switch (type) {

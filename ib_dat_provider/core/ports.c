@@ -3,6 +3,8 @@
  * The list of ports. Its lock is a spinlock, so nothing that happens to one adapter
  * can hold up a look at another.
  */
+#include <linux/if_arp.h>
+
 #include "core/ports.h"
 
 static DEFINE_SPINLOCK(ibd_ports_lock);
@@ -23,20 +25,46 @@ void ibd_ports_remove(struct ibd_port *port)
 	spin_unlock_irq(&ibd_ports_lock);
 }
 
-/* Has each port look at its link and its addresses, after at most @delay. Any context. */
-void ibd_ports_recheck(unsigned long delay)
+/* Has the ports that may own @link look at it and at their addresses. Any context. */
+void ibd_ports_recheck_link(const struct net_device *link)
 {
 	struct ibd_port *port;
 	unsigned long flags;
 
 	spin_lock_irqsave(&ibd_ports_lock, flags);
-	list_for_each_entry(port, &ibd_ports, link) {
-		if (delay)
-			queue_delayed_work(ibd_wq, &port->recheck, delay);
-		else
+	list_for_each_entry(port, &ibd_ports, link)
+		if (port->limits.transport == DAT_TRANSPORT_INFINIBAND ?
+		    link->type == ARPHRD_INFINIBAND : READ_ONCE(port->lowest_link) == link)
 			mod_delayed_work(ibd_wq, &port->recheck, 0);
-	}
 	spin_unlock_irqrestore(&ibd_ports_lock, flags);
+}
+
+/* A device is going. rdma_cm hears of that after us, so the ports wait a moment. */
+void ibd_ports_recheck_all(void)
+{
+	struct ibd_port *port;
+
+	spin_lock_irq(&ibd_ports_lock);
+	list_for_each_entry(port, &ibd_ports, link) {
+		atomic_set(&port->gids_changed, 1);
+		queue_delayed_work(ibd_wq, &port->recheck, HZ / 4);
+	}
+	spin_unlock_irq(&ibd_ports_lock);
+}
+
+/* Finds a port by its IA's name. The caller ends with ib_device_put() and ibd_port_put(). */
+struct ibd_port *ibd_port_find(const char *name)
+{
+	struct ibd_port *port, *found = NULL;
+
+	spin_lock_irq(&ibd_ports_lock);
+	list_for_each_entry(port, &ibd_ports, link)
+		if (!found && !strcmp(port->name, name) && ib_device_try_get(port->device))
+			found = port;
+	if (found)
+		kref_get(&found->kref);
+	spin_unlock_irq(&ibd_ports_lock);
+	return found;
 }
 
 void ibd_port_set_name(struct ibd_port *port, const char *name)

@@ -19,6 +19,10 @@ static u32 ibd_rxe_quirks(void)
 	 */
 	u32 quirks = IBD_QUIRK_LOOPBACK_USES_FREED_QP;
 
+	/* Up to 6.12 at least, its sockets and its routes are all init_net's. 7.3's are not. */
+	if (!COMPAT_RXE_HAS_NETNS)
+		quirks |= IBD_QUIRK_INIT_NET_ONLY;
+
 	/* After a copy, 6.1 looks one page further, which may be past the MR's table. */
 	return quirks | IBD_QUIRK_MR_READS_PAST_LAST_PAGE;
 }
@@ -46,6 +50,9 @@ static u32 ibd_siw_quirks(void)
 	 * TCP's acknowledgement is the answer.
 	 */
 	quirks |= IBD_QUIRK_EMPTY_READ_UNSAFE;
+
+	/* It makes its sockets in the caller's namespace, not in the id's. 7.3 does the same. */
+	quirks |= IBD_QUIRK_SOCKETS_IN_TASKS_NETNS;
 
 	/*
 	 * It looks for the peer's close after TCP has taken a request's last byte. If its

@@ -21,6 +21,8 @@ struct ibd_port;
 #define IBD_QUIRK_NO_READ_FENCE			BIT(10)
 #define IBD_QUIRK_NO_SOLICITED			BIT(11)
 #define IBD_QUIRK_UNSIGNALLED_HOLDS_PAGES	BIT(12)
+#define IBD_QUIRK_SOCKETS_IN_TASKS_NETNS	BIT(13)
+#define IBD_QUIRK_INIT_NET_ONLY			BIT(14)
 
 /* The workarounds for these look at the TCP socket under the QP. */
 #define IBD_QUIRKS_TCP_PEEK	(IBD_QUIRK_MISSES_FIRST_MESSAGE | IBD_QUIRK_EMPTY_READ_UNSAFE | \

@@ -10,15 +10,15 @@
 
 #include "core/tcp_peek.h"
 
-static struct sock *ibd_tcp_find(const union ibd_addr *local, const union ibd_addr *remote,
-				 int ifindex)
+static struct sock *ibd_tcp_find(struct net *net, const union ibd_addr *local,
+				 const union ibd_addr *remote, int ifindex)
 {
 	if (local->sa.sa_family == AF_INET)
-		return compat_tcp_lookup(inet_lookup_established, &init_net,
+		return compat_tcp_lookup(inet_lookup_established, net,
 					 remote->in.sin_addr.s_addr, remote->in.sin_port,
 					 local->in.sin_addr.s_addr, local->in.sin_port, ifindex);
 #if IS_ENABLED(CONFIG_IPV6)
-	return compat_tcp_lookup(__inet6_lookup_established, &init_net,
+	return compat_tcp_lookup(__inet6_lookup_established, net,
 				 &remote->in6.sin6_addr, remote->in6.sin6_port,
 				 &local->in6.sin6_addr, ibd_addr_port(local), ifindex, 0);
 #else
@@ -27,13 +27,13 @@ static struct sock *ibd_tcp_find(const union ibd_addr *local, const union ibd_ad
 }
 
 /* For a connection that has just been established. If it has ended already, none is found. */
-void ibd_tcp_peek_open(struct ibd_tcp_peek *peek, const union ibd_addr *local,
+void ibd_tcp_peek_open(struct ibd_tcp_peek *peek, struct net *net, const union ibd_addr *local,
 		       const union ibd_addr *remote, int ifindex)
 {
 	struct sock *sk;
 
 	rcu_read_lock();
-	sk = ibd_tcp_find(local, remote, ifindex);
+	sk = ibd_tcp_find(net, local, remote, ifindex);
 	rcu_read_unlock();
 
 	if (sk && sk_fullsock(sk)) {

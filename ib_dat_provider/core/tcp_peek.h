@@ -12,7 +12,7 @@ struct ibd_tcp_peek {
 	u32 first_byte;		/* the peer's sequence number when it was opened */
 };
 
-void ibd_tcp_peek_open(struct ibd_tcp_peek *peek, const union ibd_addr *local,
+void ibd_tcp_peek_open(struct ibd_tcp_peek *peek, struct net *net, const union ibd_addr *local,
 		       const union ibd_addr *remote, int ifindex);
 void ibd_tcp_peek_close(struct ibd_tcp_peek *peek);
 void ibd_tcp_peek_wake_reader(const struct ibd_tcp_peek *peek);

@@ -7,8 +7,8 @@
  * work item then runs under that mutex, in the order of asking.
  *
  * A consumer such as a block driver must be able to close and reconnect while memory
- * reclaim waits for it. So all queues but that of the upcalls have a rescuer, and their
- * work allocates without I/O. Upcalls are the consumer's code, which may do anything.
+ * reclaim waits for it. So all queues but those of the upcalls have a rescuer, and
+ * their work allocates without I/O. Upcalls are the consumer's code, which may do anything.
  */
 #include <linux/sched/mm.h>
 
@@ -17,6 +17,7 @@
 struct workqueue_struct *ibd_wq;	/* work that waits for ia->mutex */
 struct workqueue_struct *ibd_sync_wq;	/* work that a call waits for; never takes ia->mutex */
 struct workqueue_struct *ibd_upcall_wq;
+struct workqueue_struct *ibd_notify_wq;	/* callbacks that first wait for upcalls */
 
 static const struct {
 	struct workqueue_struct **wq;
@@ -26,6 +27,7 @@ static const struct {
 	{ &ibd_wq, "ibd", WQ_UNBOUND | WQ_MEM_RECLAIM },
 	{ &ibd_sync_wq, "ibd_sync", WQ_UNBOUND | WQ_MEM_RECLAIM },
 	{ &ibd_upcall_wq, "ibd_upcall", WQ_PERCPU | WQ_HIGHPRI | COMPAT_WQ_MAY_HOG },
+	{ &ibd_notify_wq, "ibd_notify", WQ_UNBOUND },
 };
 
 int ibd_workqueues_init(void)
@@ -67,7 +69,7 @@ static void ibd_sync_work_run(struct work_struct *work)
 
 /*
  * Runs @fn in a worker and waits for it. siw makes its sockets in the caller's network
- * namespace, and gives up on a pending signal. A worker is in init_net and has none.
+ * namespace, and gives up on a pending signal. A worker can visit any, and has no signal.
  */
 u32 ibd_sync_work(u32 (*fn)(void *arg), void *arg)
 {

@@ -11,6 +11,7 @@ struct ibd_ia;
 extern struct workqueue_struct *ibd_wq;
 extern struct workqueue_struct *ibd_sync_wq;
 extern struct workqueue_struct *ibd_upcall_wq;
+extern struct workqueue_struct *ibd_notify_wq;
 
 /* Part of an object that sometimes needs ia->mutex when it cannot wait for that. */
 struct ibd_deferred {

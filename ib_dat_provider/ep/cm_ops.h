@@ -25,6 +25,7 @@ struct ibd_sp;
  *	reported through ibd_conn_end(). Under ia->mutex.
  * @accept: the same for the conn of a request
  * @reject: refuses a request on behalf of the consumer. Under ia->mutex.
+ * @reject_busy: refuses a request for which there is no room. Under ia->mutex.
  * @listen: makes a service point listen on all that it should, and nothing else. If it has
  *	no qualifier, this chooses one. It may be called again. Under ia->mutex.
  * @unlisten: undoes @listen. No request arrives afterwards. Under ia->mutex.
@@ -45,6 +46,7 @@ struct ibd_cm_ops {
 	void (*connect)(struct ibd_conn *conn);
 	void (*accept)(struct ibd_conn *conn, const void *data, u8 size);
 	void (*reject)(struct ibd_conn *conn, const void *data, u8 size);
+	void (*reject_busy)(struct ibd_conn *conn);
 	u32 (*listen)(struct ibd_sp *sp);
 	void (*unlisten)(struct ibd_sp *sp);
 	ibd_time_t (*comm_est)(struct ibd_conn *conn);

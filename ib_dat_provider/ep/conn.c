@@ -20,6 +20,14 @@
 /* The pauses in ms before each empty write that gets a missed first message read. */
 static const u16 ibd_rx_wakeup_ms[] = { 5, 40, 320, 2500 };
 
+static void ibd_conn_take_path(struct ibd_conn *conn, const struct dat_ep_path *path)
+{
+	u8 tos = path->options & DAT_PATH_TOS ? path->tos : conn->params.path.tos;
+
+	conn->params.path = *path;
+	conn->params.path.tos = tos;
+}
+
 /*
  * Gives the conn to the EP that its QP was made for. The manager calls this under its own
  * locks and before any message leaves, so even the promptest answer meets the new state.
@@ -36,6 +44,7 @@ void ibd_conn_attach(struct ibd_conn *conn)
 
 	ibd_ep_lock(ep);
 	ibd_qp_attach(&conn->qp);
+	ibd_conn_take_path(conn, &ep->path);
 	ep->local = conn->params.local;
 	ep->remote = conn->params.remote;
 	ep->local_qual = conn->params.local_qual;

@@ -35,7 +35,7 @@ struct ibd_conn_params {
 	u64 remote_qual;
 	u8 reads_in;	/* as seen from here */
 	u8 reads_out;
-	u8 tos;
+	struct dat_ep_path path;	/* without its option, tos is the QoS's */
 	u8 size;
 	u8 data[IBD_PRIVATE_ROOM];
 };
@@ -54,6 +54,7 @@ struct ibd_conn {
 	struct ibd_ep *ep;		/* referenced from the attach to the teardown's end */
 	struct ibd_conn_params params;
 	bool passive;
+	u16 path_mtu;			/* on RoCE, once it is established */
 
 	/* Under the EP's lock. */
 	u8 state;

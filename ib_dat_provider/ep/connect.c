@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* The calls that start a connection from the active side, and that end one. */
+#include "core/source.h"
 #include "ep/connect.h"
 #include "ep/state.h"
 
@@ -42,12 +43,12 @@ static u32 ibd_connect_params(struct ibd_conn_params *params, struct ibd_ep *ep,
 	params->remote_qual = connect->conn_qual;
 	params->reads_in = ibd_read_depth(ep->attr.max_rdma_read_in, ia->limits.reads_in);
 	params->reads_out = ibd_read_depth(ep->attr.max_rdma_read_out, ia->limits.reads_out);
-	params->tos = ibd_qos_to_tos(connect->qos);
+	params->path.tos = ibd_qos_to_tos(connect->qos);
 	params->size = connect->private_size;
 	if (params->size)
 		memcpy(params->data, connect->private_data, params->size);
 	ibd_addr_copy(&params->remote, connect->remote);
-	return ibd_pick_source(ia->port, connect->local, &params->remote, &params->local);
+	return ibd_pick_source(ia->port, ia->net, connect->local, &params->remote, &params->local);
 }
 
 /* All that can be refused comes first. Once the EP's state has changed, a failure is an event. */

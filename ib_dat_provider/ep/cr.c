@@ -62,8 +62,10 @@ static struct ibd_cr *ibd_cr_alloc(struct ibd_conn *conn)
 /* Makes @cr the request of @conn at @sp. On failure @cr is freed, and the conn is not. */
 static u32 ibd_cr_publish(struct ibd_cr *cr, struct ibd_sp *sp, struct ibd_conn *conn)
 {
-	u32 ret = ibd_object_add(sp->ia, &cr->obj, DAT_HANDLE_TYPE_CR);
+	u32 ret;
 
+	cr->params.local_qual = sp->conn_qual;
+	ret = ibd_object_add(sp->ia, &cr->obj, DAT_HANDLE_TYPE_CR);
 	if (ret) {
 		kfree(cr);
 		return ret;
@@ -107,6 +109,8 @@ static void ibd_cr_deliver(struct ibd_deferred *arrival)
 	if (ret == DAT_FAILURE(QUEUE_FULL) && ibd_evd_note_overflow(sp->evd))
 		ibd_async_post(sp->ia, DAT_ASYNC_ERROR_EVD_OVERFLOW, sp->evd_handle,
 			       DAT_EVD_OVERFLOW_ERROR);
+	if (ret == DAT_FAILURE(QUEUE_FULL))
+		conn->cm->reject_busy(conn);
 	if (ret)
 		ibd_conn_release(conn);
 	atomic_dec(&sp->ia->arrivals);
@@ -177,6 +181,16 @@ u32 ibd_cr_query(struct dat_object *obj, struct dat_cr_param *param)
 		.private_data = cr->params.size ? cr->params.data : NULL,
 		.local_ep_handle = READ_ONCE(cr->ep_handle),
 	};
+	return DAT_SUCCESS;
+}
+
+u32 ibd_cr_get_addresses(struct dat_object *obj, struct sockaddr_storage *local,
+			 struct sockaddr_storage *remote)
+{
+	const struct ibd_conn_params *params = &ibd_of(cr, obj)->params;
+
+	ibd_addr_export(local, &params->local, ibd_qual_to_port(params->local_qual));
+	ibd_addr_export(remote, &params->remote, params->remote_qual);
 	return DAT_SUCCESS;
 }
 

@@ -29,6 +29,8 @@ void ibd_crs_refuse_queued(struct ibd_evd *evd);
 void ibd_cr_shut_down(struct ibd_cr *cr);
 void ibd_cr_destroy(struct ibd_cr *cr);
 u32 ibd_cr_query(struct dat_object *obj, struct dat_cr_param *param);
+u32 ibd_cr_get_addresses(struct dat_object *obj, struct sockaddr_storage *local,
+			 struct sockaddr_storage *remote);
 u32 ibd_cr_accept(struct dat_object *obj, struct dat_ep *handle, int private_size,
 		  const void *private_data);
 u32 ibd_cr_reject(struct dat_object *obj, int private_size, const void *private_data);

@@ -47,6 +47,7 @@ void ibd_ep_shut_down(struct ibd_ep *ep)
 {
 	ibd_ep_lock(ep);
 	ep->gone = true;
+	ep->end_reason = ep->end_reason ?: DAT_END_ADAPTER_GONE;
 	ibd_queue_flush(&ep->queues.recv);
 	if (ep->state == DAT_EP_STATE_UNCONNECTED)
 		ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
@@ -85,6 +86,35 @@ u32 ibd_ep_query(struct dat_object *obj, struct dat_ep_param *param)
 	ret = ibd_check_alive(&ep->obj);
 	if (!ret)
 		ibd_ep_describe(ep, param);
+	ibd_ep_unlock(ep);
+	return ret;
+}
+
+u32 ibd_ep_get_addresses(struct dat_object *obj, struct sockaddr_storage *local,
+			 struct sockaddr_storage *remote)
+{
+	struct ibd_ep *ep = ibd_of(ep, obj);
+	u32 ret;
+
+	ibd_ep_lock(ep);
+	ret = ibd_check_alive(&ep->obj);
+	if (!ret) {
+		ibd_addr_export(local, &ep->local, ibd_qual_to_port(ep->local_qual));
+		ibd_addr_export(remote, &ep->remote, ibd_qual_to_port(ep->remote_qual));
+	}
+	ibd_ep_unlock(ep);
+	return ret;
+}
+
+u32 ibd_ep_set_path(struct dat_object *obj, const struct dat_ep_path *path)
+{
+	struct ibd_ep *ep = ibd_of(ep, obj);
+	u32 ret;
+
+	ibd_ep_lock(ep);
+	ret = ibd_check_alive(&ep->obj);
+	if (!ret)
+		ep->path = *path;
 	ibd_ep_unlock(ep);
 	return ret;
 }
@@ -185,6 +215,8 @@ u32 ibd_ep_reset(struct dat_object *obj)
 		ep->remote = (union ibd_addr){};
 		ep->local_qual = 0;
 		ep->remote_qual = 0;
+		ep->end_reason = DAT_END_NONE;
+		ep->end_text = NULL;
 		ibd_ep_set_state(ep, DAT_EP_STATE_UNCONNECTED);
 	} else if (ep->state != DAT_EP_STATE_UNCONNECTED) {
 		ret = ibd_ep_state_error(ep);
@@ -209,13 +241,21 @@ void ibd_ep_destroy(struct ibd_ep *ep)
 	ibd_object_remove(&ep->obj);
 }
 
+u32 ibd_ep_check_free(struct ibd_ep *ep)
+{
+	lockdep_assert_held(&ep->queues.ia->mutex);
+
+	return ep->obj.dead || ibd_ep_is_held(ep) ? ibd_ep_state_error(ep) : DAT_SUCCESS;
+}
+
 u32 ibd_ep_free(struct dat_object *obj)
 {
 	struct ibd_ep *ep = ibd_of(ep, obj);
+	u32 ret;
 
 	guard(mutex)(&ep->queues.ia->mutex);
-	if (ep->obj.dead || ibd_ep_is_held(ep))
-		return ibd_ep_state_error(ep);
-	ibd_ep_destroy(ep);
-	return DAT_SUCCESS;
+	ret = ibd_ep_check_free(ep);
+	if (!ret)
+		ibd_ep_destroy(ep);
+	return ret;
 }

@@ -24,6 +24,9 @@ struct ibd_ep {
 	bool gone;		/* the adapter is */
 	u32 keepalive_interval;	/* in microseconds */
 	u32 keepalive_timeout;
+	struct dat_ep_path path;
+	enum dat_end_reason end_reason;	/* of the last conn */
+	const char *end_text;		/* or NULL for the usual one */
 	union ibd_addr local;
 	union ibd_addr remote;
 	u64 local_qual;
@@ -46,6 +49,10 @@ u32 ibd_ep_get_status(struct dat_object *obj, enum dat_ep_state *state,
 		      bool *recv_idle, bool *request_idle);
 u32 ibd_ep_recv_query(struct dat_object *obj, int *count);
 u32 ibd_ep_set_watermark(struct dat_object *obj, int soft, int hard);
+u32 ibd_ep_set_path(struct dat_object *obj, const struct dat_ep_path *path);
+u32 ibd_ep_get_addresses(struct dat_object *obj, struct sockaddr_storage *local,
+			 struct sockaddr_storage *remote);
+u32 ibd_ep_check_free(struct ibd_ep *ep);
 u32 ibd_ep_free(struct dat_object *obj);
 
 static inline void ibd_ep_lock(struct ibd_ep *ep) __acquires(&ep->queues.lock)

@@ -3,6 +3,7 @@
  * Creating and modifying EPs. Both check a whole configuration, allocate for
  * it, and only then apply it, so that a failure changes nothing.
  */
+#include "core/attr.h"
 #include "ep/ep_setup.h"
 #include "ep/state.h"
 
@@ -37,31 +38,42 @@ void ibd_ep_default_attr(const struct ibd_ia *ia, struct dat_ep_attr *attr)
 	};
 }
 
-static bool ibd_within(int value, int limit)
+u32 ibd_ia_default_ep_attr(struct dat_object *obj, struct dat_ep_attr *attr)
 {
-	return value >= 0 && value <= limit;
+	ibd_ep_default_attr(ibd_of(ia, obj), attr);
+	return DAT_SUCCESS;
+}
+
+#define ibd_attr_flags(attr, member, allowed)	ibd_flags_within(#member, (attr)->member, allowed)
+
+static bool ibd_flags_within(const char *name, u32 flags, u32 allowed)
+{
+	if (flags & ~allowed)
+		ibd_dbg("refusing %s = %#x, which may have only %#x", name, flags, allowed);
+	return !(flags & ~allowed);
 }
 
 static bool ibd_attr_is_valid(const struct ibd_limits *limits, const struct dat_ep_attr *attr)
 {
-	u32 recv_flags = attr->recv_completion_flags;
+	/* Receives may have one of these two flags, but not both. */
+	u32 recv_flag = attr->recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG ?:
+			DAT_COMPLETION_UNSIGNALLED_FLAG;
 
-	return attr->service_type == DAT_SERVICE_TYPE_RC &&
-	       attr->max_message_size <= limits->message &&
-	       attr->max_rdma_size <= limits->message &&
-	       !(attr->qos & ~IBD_QOS_ALL) &&
-	       (!recv_flags || recv_flags == DAT_COMPLETION_UNSIGNALLED_FLAG ||
-		recv_flags == DAT_COMPLETION_SOLICITED_WAIT_FLAG) &&
-	       !(attr->request_completion_flags & ~IBD_REQUEST_FLAGS) &&
-	       ibd_within(attr->max_recv_dtos, limits->dtos) &&
-	       ibd_within(attr->max_request_dtos, limits->dtos) &&
-	       ibd_within(attr->max_recv_iov, limits->iov) &&
-	       ibd_within(attr->max_request_iov, limits->iov) &&
-	       ibd_within(attr->max_rdma_read_iov, limits->iov) &&
-	       ibd_within(attr->max_rdma_write_iov, limits->iov) &&
-	       ibd_within(attr->max_rdma_read_in, limits->reads_in) &&
-	       ibd_within(attr->max_rdma_read_out, limits->reads_out) &&
-	       attr->srq_soft_hw >= DAT_WATERMARK_INFINITE;
+	return ibd_attr_within(attr, service_type, DAT_SERVICE_TYPE_RC, DAT_SERVICE_TYPE_RC) &&
+	       ibd_attr_within(attr, max_message_size, 0, limits->message) &&
+	       ibd_attr_within(attr, max_rdma_size, 0, limits->message) &&
+	       ibd_attr_flags(attr, qos, IBD_QOS_ALL) &&
+	       ibd_attr_flags(attr, recv_completion_flags, recv_flag) &&
+	       ibd_attr_flags(attr, request_completion_flags, IBD_REQUEST_FLAGS) &&
+	       ibd_attr_within(attr, max_recv_dtos, 0, limits->dtos) &&
+	       ibd_attr_within(attr, max_request_dtos, 0, limits->dtos) &&
+	       ibd_attr_within(attr, max_recv_iov, 0, limits->iov) &&
+	       ibd_attr_within(attr, max_request_iov, 0, limits->iov) &&
+	       ibd_attr_within(attr, max_rdma_read_iov, 0, limits->iov) &&
+	       ibd_attr_within(attr, max_rdma_write_iov, 0, limits->iov) &&
+	       ibd_attr_within(attr, max_rdma_read_in, 0, limits->reads_in) &&
+	       ibd_attr_within(attr, max_rdma_read_out, 0, limits->reads_out) &&
+	       ibd_attr_within(attr, srq_soft_hw, DAT_WATERMARK_INFINITE, INT_MAX);
 }
 
 static u32 ibd_config_set_attr(struct ibd_ia *ia, struct ibd_ep_config *config,
@@ -147,8 +159,10 @@ static u32 ibd_config_prepare(struct ibd_ia *ia, struct ibd_ep *ep,
 
 	if (ret)
 		return ret;
-	if (ibd_config_mixes_streams(ia, config))
+	if (ibd_config_mixes_streams(ia, config)) {
+		ibd_dbg("refusing recv_completion_flags: receives that wait for solicited messages need an EVD of their own");
 		return IBD_BAD_ATTR;
+	}
 	if (!ibd_ring_alloc(&config->send, &ep->queues.send, attr->max_request_dtos,
 			    max3(attr->max_request_iov, attr->max_rdma_read_iov,
 				 attr->max_rdma_write_iov)) ||

@@ -6,6 +6,7 @@
 #include "ep/ep.h"
 
 void ibd_ep_default_attr(const struct ibd_ia *ia, struct dat_ep_attr *attr);
+u32 ibd_ia_default_ep_attr(struct dat_object *obj, struct dat_ep_attr *attr);
 u32 ibd_ep_make(struct ibd_ia *ia, const struct dat_ep_links *links,
 		const struct dat_ep_attr *attr, struct ibd_ep **made);
 u32 ibd_ep_create(struct dat_object *obj, const struct dat_ep_links *links,

@@ -74,7 +74,7 @@ static void ibd_keepalive_check_answer(struct ibd_conn *conn)
 	} else if (conn->keepalive.progress != ibd_keepalive_progress(conn)) {
 		ibd_keepalive_start_timeout(conn);
 	} else if (due) {
-		ibd_queues_note_error(&conn->ep->queues, "no answer to the keepalive");
+		ibd_queues_note_error(&conn->ep->queues, DAT_END_KEEPALIVE, "no answer to the keepalive");
 		ibd_conn_end(conn, IBD_END_FAULT);
 	}
 }

@@ -65,7 +65,9 @@ static __always_inline u32 ibd_queue_check_room(struct ibd_queue *queue)
 		return DAT_SUCCESS;
 	/* Suppressed work gives its slots back only when somebody polls. */
 	ibd_queue_catch_up(queue);
-	return ibd_queue_is_full(queue) ? DAT_OUT_OF(TEP) : DAT_SUCCESS;
+	if (!ibd_queue_is_full(queue))
+		return DAT_SUCCESS;
+	return queue->depth ? DAT_OUT_OF(QUEUE_FULL) : DAT_OUT_OF(ZERO_DEPTH);
 }
 
 /* The post has DAT_COMPLETION_MORE_FLAG, so the next one rings the doorbell for both. */

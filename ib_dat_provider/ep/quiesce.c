@@ -102,7 +102,8 @@ static bool ibd_ep_quiesce(struct ibd_ep *ep, const void *region, bool patient)
 	ibd_ep_unlock(ep);
 
 	if (requests ? !patient : receives) {
-		ibd_queues_note_error(&ep->queues, "memory freed under unfinished work");
+		ibd_queues_note_error(&ep->queues, DAT_END_LOCAL_FAULT,
+				      "memory freed under unfinished work");
 		ibd_ep_begin_abort(ep, IBD_END_FAULT);
 	}
 	return requests || receives;

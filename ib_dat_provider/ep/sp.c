@@ -8,13 +8,18 @@
 
 #define IBD_LISTEN_RETRY	HZ
 
+/* No event says that memory or a port number has come free, so that takes another try. */
+void ibd_sps_refresh_later(struct ibd_ia *ia)
+{
+	ibd_defer(ia, &ia->refresh_listeners, IBD_LISTEN_RETRY);
+}
+
 static void ibd_sp_refresh(struct ibd_sp *sp)
 {
 	u32 ret = sp->spent ? DAT_SUCCESS : sp->cm->listen(sp);
 
-	/* No event says that memory or a port number has come free, so that takes another try. */
 	if (ret && ret != DAT_ERR_NO_ADDRESS)
-		ibd_defer(sp->ia, &sp->ia->refresh_listeners, IBD_LISTEN_RETRY);
+		ibd_sps_refresh_later(sp->ia);
 }
 
 /* This is deferred work of the IA, for when its port's addresses may have changed. */

@@ -28,6 +28,7 @@ struct ibd_sp {
 struct ibd_sp *ibd_sp_find(struct ibd_ia *ia, u64 conn_qual);
 void ibd_sp_destroy(struct ibd_sp *sp);
 void ibd_sps_refresh(struct ibd_deferred *deferred);
+void ibd_sps_refresh_later(struct ibd_ia *ia);
 u32 ibd_psp_create(struct dat_object *obj, struct dat_listen *listen, struct dat_psp **handle);
 u32 ibd_psp_query(struct dat_object *obj, struct dat_psp_param *param);
 u32 ibd_rsp_create(struct dat_object *obj, struct dat_listen *listen, struct dat_ep *ep,

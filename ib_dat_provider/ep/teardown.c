@@ -14,6 +14,7 @@
  * Steps 2 to 7 run in the conn's work, under memory reclaim too. They allocate nothing and
  * do not wait for another host or for ia->mutex. Step 8 can, and so nothing waits for it.
  */
+#include "ep/outcome.h"
 #include "ep/state.h"
 #include "ep/teardown.h"
 #include "queue/complete.h"
@@ -75,60 +76,14 @@ static void ibd_revoke_unfinished_binds(struct ibd_ep *ep)
 			ibd_rmr_shut_down(ibd_slot(queue, seq)->bind.rmr);
 }
 
-static enum dat_event_number ibd_conn_outcome(struct ibd_conn *conn)
-{
-	struct ibd_ep *ep = conn->ep;
-
-	if (conn->reason == IBD_END_LOCAL || ep->state == DAT_EP_STATE_DISCONNECT_PENDING)
-		return DAT_CONNECTION_EVENT_DISCONNECTED;
-	/* The peer's disconnect may have overtaken the error that caused it. */
-	if (conn->state == IBD_CONN_ESTABLISHED)
-		return conn->reason == IBD_END_PEER && !READ_ONCE(ep->queues.first_error) ?
-		       DAT_CONNECTION_EVENT_DISCONNECTED : DAT_CONNECTION_EVENT_BROKEN;
-	if (conn->passive)
-		return DAT_CONNECTION_EVENT_ACCEPT_COMPLETION_ERROR;
-
-	switch (conn->reason) {
-	case IBD_END_REJECTED:
-		return DAT_CONNECTION_EVENT_PEER_REJECTED;
-	case IBD_END_TIMEOUT:
-		return DAT_CONNECTION_EVENT_TIMED_OUT;
-	case IBD_END_UNREACHABLE:
-		return DAT_CONNECTION_EVENT_UNREACHABLE;
-	default:
-		return DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
-	}
-}
-
-static void ibd_conn_log_break(struct ibd_conn *conn)
-{
-	struct ibd_ia *ia = conn->ia;
-	bool allowed;
-
-	/* Without the lock, the limit refuses the second of two that ask at once. */
-	spin_lock_irq(&ia->lock);
-	allowed = __ratelimit(&ia->log_limit);
-	spin_unlock_irq(&ia->lock);
-	if (allowed)
-		pr_info("connection to %pISc broke: %s\n", &conn->params.remote,
-			READ_ONCE(conn->ep->queues.first_error) ?: "the QP failed");
-}
-
 /* Step 7, under one hold of the lock, so that whoever sees a flush also sees DISCONNECTED. */
 static void ibd_conn_leave_ep(struct ibd_conn *conn)
 {
 	enum dat_event_number outcome;
 	struct ibd_ep *ep = conn->ep;
 
-	/* A failed completion says more than the QP's event, so that is noted only now. */
-	if (conn->reason != IBD_END_LOCAL)
-		ibd_queues_note_error(&ep->queues, READ_ONCE(conn->qp.error));
-
 	ibd_ep_lock(ep);
-	outcome = ibd_conn_outcome(conn);
-	/* The line comes first, so that whoever sees the event finds the reason in the log. */
-	if (outcome == DAT_CONNECTION_EVENT_BROKEN)
-		ibd_conn_log_break(conn);
+	outcome = ibd_conn_record_outcome(conn);
 	ibd_conn_set_state(conn, IBD_CONN_CLOSED);
 	ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
 	ibd_queue_flush(&ep->queues.send);

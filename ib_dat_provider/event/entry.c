@@ -65,6 +65,23 @@ void ibd_event_entries_cancel_all(struct ibd_evd *evd)
 	ibd_evd_unlock(evd);
 }
 
+/* Drops the async events about an object that has been freed. */
+void ibd_evd_drop_async(struct ibd_evd *evd, const void *handle)
+{
+	struct ibd_node *node, *next;
+
+	ibd_evd_lock(evd);
+	list_for_each_entry_safe(node, next, &evd->events, link) {
+		struct ibd_event_entry *entry = container_of(node, struct ibd_event_entry, node);
+
+		if (node->kind == IBD_NODE_POOLED &&
+		    entry->event.event_number == DAT_ASYNC_WATERMARK_EVENT &&
+		    entry->event.event_data.asynch_error_event_data.dat_handle == handle)
+			ibd_event_entry_remove(evd, entry);
+	}
+	ibd_evd_unlock(evd);
+}
+
 /* Returns false if there is no room, or no EVD any more. */
 bool ibd_evd_post_copy(struct ibd_evd *evd, const struct dat_event *event)
 {

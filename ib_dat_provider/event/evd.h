@@ -12,6 +12,12 @@
 
 struct ibd_cq_user;
 
+/* Marks a work item as one that runs a consumer's code. */
+struct ibd_upcaller {
+	struct hlist_node link;
+	const struct work_struct *work;
+};
+
 struct ibd_evd {
 	struct ibd_object obj;
 
@@ -55,7 +61,7 @@ struct ibd_evd {
 	struct dat_event upcall_event;	/* only the poller uses it */
 	struct irq_poll iop;
 	struct work_struct work;	/* holds a reference while queued */
-	struct hlist_node by_work;
+	struct ibd_upcaller upcaller;
 };
 
 struct ibd_evd *ibd_evd_find(struct ibd_ia *ia, struct dat_evd *handle, enum dat_evd_flags flag);

@@ -9,6 +9,7 @@
  */
 #include <linux/dma-mapping.h>
 #include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
 #include "mem/map.h"
@@ -67,11 +68,14 @@ static bool ibd_map_add_virtual(struct ibd_mapper *mapper, void *va, u64 length)
 	return true;
 }
 
+/* Code for DAT 1.2 may have put a physical address in the union, so this reads with care. */
 static bool ibd_map_add_pages(struct ibd_mapper *mapper, const u64 *pages, u64 count)
 {
+	u64 page;
+
 	for (; count--; pages++)
-		if (offset_in_page(*pages) || *pages != (phys_addr_t)*pages ||
-		    !ibd_map_add(mapper, *pages, PAGE_SIZE))
+		if (get_kernel_nofault(page, pages) || offset_in_page(page) ||
+		    page != (phys_addr_t)page || !ibd_map_add(mapper, page, PAGE_SIZE))
 			return false;
 	return true;
 }
@@ -176,18 +180,19 @@ u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 		   union dat_region_description region, u64 length,
 		   struct ibd_map **made)
 {
-	struct scatterlist *sg = region.for_pointer;
+	struct scatterlist first;
 	u64 pages = length;
 	struct ibd_map *map;
 	u32 ret, lead = 0;
 
 	if (!length || length > ia->attr.max_lmr_block_size)
 		return DAT_FAILURE(LENGTH_ERROR);
-	if (!region.for_pointer)
+	if (!region.for_pointer || (type == DAT_MEM_TYPE_PLATFORM &&
+				    copy_from_kernel_nofault(&first, region.for_pointer, sizeof(first))))
 		return IBD_BAD_MEMORY;
 	if (type != DAT_MEM_TYPE_PHYSICAL) {
 		lead = type == DAT_MEM_TYPE_VIRTUAL ? offset_in_page(region.for_va) :
-						      offset_in_page(sg->offset);
+						      offset_in_page(first.offset);
 		pages = ibd_pages_spanned(lead, length);
 	}
 	if (pages > ia->limits.pages)

@@ -14,7 +14,7 @@ struct ibd_pd {
 	struct kref kref;
 };
 
-/* Makes MRs valid outside any EP. That takes a connection, so it is part of cm/. */
+/* Makes MRs valid outside any EP. That may take a connection, so it is part of cm/. */
 struct ibd_registrar_ops {
 	/* Called without ia->mutex. After a failure, nothing uses @mr, whose state is unknown. */
 	u32 (*register_mr)(struct ibd_pz *pz, struct ib_mr *mr, int access, ibd_time_t deadline);
@@ -30,6 +30,7 @@ struct ibd_pz {
 
 	atomic_t registering;		/* whoever sets this has the registrar */
 	struct ibd_registrar *registrar;
+	bool try_pair;			/* of QPs, for the next registration alone */
 };
 
 void ibd_pd_put(struct ibd_pd *pd);

@@ -159,13 +159,13 @@ static u32 ibd_rmr_switch(struct ibd_rmr *rmr, struct dat_bind *request, struct 
 	u32 ret;
 
 	if (rmr->binder || rmr->revokes)
-		return DAT_OUT_OF(MEMORY_REGION);
+		return DAT_OUT_OF(RMR_BUSY);
 
 	if (lmr || request->sgl) {
 		opening = &rmr->mrs[closing == rmr->mrs];
 		if (!opening->hw) {
 			ibd_defer(ibd_ia(&rmr->obj), &rmr->replace_mrs, 0);
-			return DAT_OUT_OF(MEMORY_REGION);
+			return DAT_OUT_OF(RMR_BUSY);
 		}
 		opening->access = ibd_access_flags(request->privileges & IBD_PRIV_REMOTE);
 		ret = lmr ? ibd_rmr_mr_open_lmr(opening, lmr, &request->remote) :

@@ -39,7 +39,7 @@ void ibd_queues_check_watermarks(struct ibd_queues *queues, u32 held, struct ibd
 		ibd_async_source_raise(&queues->soft_watermark_event);
 	}
 	if (held > queues->hard_watermark && qp) {
-		ibd_queues_note_error(queues, "hard watermark passed");
+		ibd_queues_note_error(queues, DAT_END_LOCAL_FAULT, "hard watermark passed");
 		ibd_qp_notify(qp, IBD_QP_FAILED);
 	}
 }
@@ -116,7 +116,7 @@ void ibd_queue_advance(struct ibd_queue *queue)
 static void ibd_buffer_finish(struct ibd_queue *queue, struct ibd_slot *buffer)
 {
 	if (!ibd_slot_announce(queue, buffer))
-		ibd_srq_recycle(buffer);
+		ibd_srq_take_back(buffer);
 }
 
 static void ibd_slot_fail(struct ibd_slot *slot, u8 status)
@@ -207,6 +207,29 @@ static u8 ibd_status(enum ib_wc_status status, u8 operation)
 	}
 }
 
+/* Why a connection ends whose first failed completion has this status. */
+static enum dat_end_reason ibd_end_reason(enum ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_REM_ACCESS_ERR:
+	case IB_WC_LOC_ACCESS_ERR:
+		return DAT_END_BAD_KEY;
+	case IB_WC_RETRY_EXC_ERR:
+	case IB_WC_RESP_TIMEOUT_ERR:
+		return DAT_END_RETRIES;
+	case IB_WC_RNR_RETRY_EXC_ERR:
+		return DAT_END_NO_RECEIVE;
+	case IB_WC_BAD_RESP_ERR:
+	case IB_WC_REM_INV_REQ_ERR:
+	case IB_WC_REM_OP_ERR:
+	case IB_WC_REM_INV_RD_REQ_ERR:
+	case IB_WC_REM_ABORT_ERR:
+		return DAT_END_PEER_FAULT;
+	default:
+		return DAT_END_LOCAL_FAULT;
+	}
+}
+
 /* Corrects the statuses that some drivers get wrong. @slot may be NULL. */
 static enum ib_wc_status ibd_true_status(struct ibd_qp *qp, struct ibd_slot *slot,
 					 enum ib_wc_status status)
@@ -233,7 +256,7 @@ static noinline void ibd_cq_user_fail(struct ibd_cq_user *user, struct ibd_slot 
 	if (slot)
 		ibd_slot_fail(slot, ibd_status(status, slot->operation));
 	if (!flush)
-		ibd_queues_note_error(qp->queues, ib_wc_status_msg(status));
+		ibd_queues_note_error(qp->queues, ibd_end_reason(status), ib_wc_status_msg(status));
 
 	/* iWARP also flushes when the peer closes in good order. Saying so once is enough. */
 	if (!user->failed || !flush)

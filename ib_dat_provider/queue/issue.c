@@ -79,7 +79,8 @@ static void ibd_post_failed(struct ibd_qp *qp, int err)
 {
 	ibd_dbg("EP %#lx: cannot post: error %d", ibd_queue_id(&qp->queues->send), err);
 	if (err != -ENOTCONN)
-		ibd_queues_note_error(qp->queues, "the adapter refused a work request");
+		ibd_queues_note_error(qp->queues, DAT_END_LOCAL_FAULT,
+				      "the adapter refused a work request");
 	ibd_qp_notify(qp, err == -ENOTCONN ? IBD_QP_PEER_CLOSED : IBD_QP_FAILED);
 }
 

@@ -5,6 +5,7 @@
  * events keep their order whoever finds them.
  */
 #include <linux/hrtimer.h>
+#include <linux/kthread.h>
 #include <linux/sched/signal.h>
 
 #include "queue/complete.h"
@@ -126,15 +127,22 @@ u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 	return count ? DAT_SUCCESS : DAT_FAILURE(QUEUE_EMPTY);
 }
 
+/* Must a sleep in @state end? An interruptible one also does when its kthread is to stop. */
+static bool ibd_is_interrupted(unsigned int state)
+{
+	return signal_pending_state(state, current) ||
+	       (state == TASK_INTERRUPTIBLE && current->flags & PF_KTHREAD && kthread_should_stop());
+}
+
 /* Drops the lock to sleep. Returns false once the time is up. */
-static bool ibd_evd_sleep(struct ibd_evd *evd, ktime_t *deadline)
+static bool ibd_evd_sleep(struct ibd_evd *evd, ktime_t *deadline, unsigned int state)
 	__must_hold(&evd->lock)
 {
 	DEFINE_WAIT(entry);
 	bool expired = false;
 
-	prepare_to_wait(&evd->wait, &entry, TASK_KILLABLE | TASK_NOLOAD);
-	if (ibd_cqs_arm(evd)) {
+	prepare_to_wait(&evd->wait, &entry, state);
+	if (ibd_cqs_arm(evd) && !ibd_is_interrupted(state)) {
 		ibd_evd_unlock(evd);
 		expired = !schedule_hrtimeout_range(deadline, current->timer_slack_ns,
 						    HRTIMER_MODE_ABS);
@@ -150,9 +158,9 @@ static bool ibd_evd_sleep(struct ibd_evd *evd, ktime_t *deadline)
 }
 
 /* While there is a waiter, the CQs wake it and it polls for itself. */
-u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event)
+static __always_inline u32 ibd_evd_wait_as(struct ibd_evd *evd, u32 timeout,
+					   struct dat_event *event, unsigned int state)
 {
-	struct ibd_evd *evd = ibd_of(evd, obj);
 	bool patient = timeout;
 	ktime_t deadline = 0;
 	u32 ret;
@@ -164,7 +172,7 @@ u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event)
 			ret = DAT_FAILURE(TIMEOUT_EXPIRED);
 			break;
 		}
-		if (fatal_signal_pending(current)) {
+		if (ibd_is_interrupted(state)) {
 			ret = DAT_FAILURE(INTERRUPTED_CALL);
 			break;
 		}
@@ -173,7 +181,7 @@ u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event)
 
 		WRITE_ONCE(evd->waiters, evd->waiters + 1);
 		patient = ibd_evd_sleep(evd, timeout == DAT_TIMEOUT_INFINITE ?
-					NULL : &deadline);
+					NULL : &deadline, state);
 		WRITE_ONCE(evd->waiters, evd->waiters - 1);
 		if (evd->obj.dead)
 			ret = DAT_FAILURE(ABORT);
@@ -182,4 +190,14 @@ u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event)
 	}
 	ibd_evd_unlock(evd);
 	return ret;
+}
+
+u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event)
+{
+	return ibd_evd_wait_as(ibd_of(evd, obj), timeout, event, TASK_KILLABLE | TASK_NOLOAD);
+}
+
+u32 ibd_evd_wait_interruptible(struct dat_object *obj, u32 timeout, struct dat_event *event)
+{
+	return ibd_evd_wait_as(ibd_of(evd, obj), timeout, event, TASK_INTERRUPTIBLE);
 }

@@ -11,5 +11,6 @@ u32 ibd_queue_catch_up(struct ibd_queue *queue);
 u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 		    int max_events, int *num_events);
 u32 ibd_evd_wait(struct dat_object *obj, u32 timeout, struct dat_event *event);
+u32 ibd_evd_wait_interruptible(struct dat_object *obj, u32 timeout, struct dat_event *event);
 
 #endif /* IBD_QUEUE_POLL_H */

@@ -39,7 +39,7 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 		fallthrough;
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
-		cmpxchg(&qp->error, NULL, ib_event_msg(event->event));
+		cmpxchg(&qp->error_event, 0, event->event);
 		ibd_qp_notify(qp, IBD_QP_FAILED);
 		break;
 	default:
@@ -145,6 +145,7 @@ void ibd_qp_attach(struct ibd_qp *qp)
 	qp->recv_cq.queue = &queues->recv;
 	queues->qp = qp;
 	WRITE_ONCE(queues->first_error, NULL);
+	WRITE_ONCE(queues->first_reason, DAT_END_NONE);
 }
 
 /* Puts the QP in error, which stops its DMA. Returns false if it may still be running. */
@@ -159,6 +160,15 @@ static void ibd_qp_poll(struct ibd_qp *qp)
 {
 	ibd_cq_user_poll(&qp->send_cq);
 	ibd_cq_user_poll(&qp->recv_cq);
+}
+
+/* A full queue has room again once a flush has been polled. The QP is closed to posts. */
+static bool ibd_qp_has_recv_room(const struct ibd_qp *qp)
+{
+	const struct ibd_queue *queue = &qp->queues->recv;
+
+	return READ_ONCE(qp->recv_cq.failed) ||
+	       (s32)(queue->sent - READ_ONCE(queue->seen)) < (s32)ibd_qp_recv_depth(qp);
 }
 
 /*
@@ -179,8 +189,7 @@ bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
 		/* The buffers that it took are in the CQ before this is reported. */
 		bool last_wqe = test_bit(IBD_QP_LAST_WQE, &qp->notes);
 
-		/* A full queue has room again once its receives have been flushed. */
-		if (receives && !posted)
+		if (receives && !posted && ibd_qp_has_recv_room(qp))
 			posted = ibd_recv_drain_stopped(qp);
 		ibd_qp_poll(qp);
 		if ((!sends || READ_ONCE(qp->send_cq.failed)) && (!buffers || last_wqe) &&

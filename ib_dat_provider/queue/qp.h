@@ -83,7 +83,7 @@ struct ibd_qp {
 
 	/* Any context. */
 	unsigned long notes;
-	const char *error;		/* from the adapter's first error event */
+	u32 error_event;		/* the adapter's first, or zero */
 	struct workqueue_struct *owner_wq;
 	struct work_struct *owner_work;	/* reads the notes */
 	struct ibd_tcp_peek peek;

@@ -124,7 +124,7 @@ static void ibd_queue_discard_buffers(struct ibd_queue *queue)
 	list_for_each_entry_safe(slot, next, &queue->evd->events, node.link) {
 		if (slot->node.kind == IBD_NODE_BUFFER && slot->queue == queue) {
 			ibd_evd_unlink(queue->evd, &slot->node);
-			ibd_srq_recycle(slot);
+			ibd_srq_take_back(slot);
 		}
 	}
 }

@@ -61,7 +61,9 @@ struct ibd_queues {
 	u32 buffers;			/* of the SRQ, whose events have not been handed out */
 	struct list_head parked;	/* those among them that may not be queued yet */
 
-	const char *first_error;	/* the first failure that was not a flush */
+	/* The first failure that was not a flush. The text follows the reason, and may be NULL. */
+	u32 first_reason;
+	const char *first_error;
 	struct ibd_async_source soft_watermark_event;
 	struct ibd_deferred add_read_mrs;
 };
@@ -91,9 +93,11 @@ static inline unsigned long ibd_queue_id(const struct ibd_queue *queue)
 }
 
 /* Any context may call this. @what is a constant. */
-static inline void ibd_queues_note_error(struct ibd_queues *queues, const char *what)
+static inline void ibd_queues_note_error(struct ibd_queues *queues, enum dat_end_reason reason,
+					 const char *what)
 {
-	cmpxchg(&queues->first_error, NULL, what);
+	if (cmpxchg(&queues->first_reason, DAT_END_NONE, reason) == DAT_END_NONE)
+		WRITE_ONCE(queues->first_error, what);
 }
 
 #endif /* IBD_QUEUE_QUEUE_H */

@@ -7,6 +7,7 @@
  * can resize, so the adapter's queue starts out deeper than asked for, and is
  * replaced if that is not enough and no QP uses it.
  */
+#include "core/attr.h"
 #include "queue/srq.h"
 #include "queue/trace.h"
 
@@ -58,23 +59,53 @@ struct ibd_qp *ibd_srq_consume(struct ibd_slot *buffer, const struct ib_wc *wc)
 	return qp;
 }
 
+/* An LMR may be freed from here on, so its handle takes the place of its address. */
+static void ibd_buffer_unpin_first(struct ibd_slot *buffer, int count)
+{
+	struct ibd_lmr **lmrs = ibd_slot_lmrs(buffer);
+
+	while (count--) {
+		struct ibd_lmr *lmr = lmrs[count];
+
+		lmrs[count] = ibd_handle(&lmr->obj);
+		ibd_lmr_unpin(lmr);
+	}
+}
+
 void ibd_buffer_unpin(struct ibd_slot *buffer)
 {
-	while (buffer->count)
-		ibd_lmr_unpin(ibd_slot_lmrs(buffer)[--buffer->count]);
+	ibd_buffer_unpin_first(buffer, buffer->count);
 }
 
 static bool ibd_buffer_pin(struct ibd_slot *buffer)
 {
-	int count = buffer->count;
-
-	for (buffer->count = 0; buffer->count < count; buffer->count++)
-		if (!ibd_lmr_pin(ibd_slot_lmrs(buffer)[buffer->count]))
+	for (int i = 0; i < buffer->count; i++) {
+		if (!ibd_lmr_pin(ibd_slot_lmrs(buffer)[i])) {
+			ibd_buffer_unpin_first(buffer, i);
 			return false;
+		}
+	}
 	return true;
 }
 
-/* Its event has been handed out or dropped, so the slot can take another buffer. */
+/* Undoes what the unpin did to the slot. Returns false if an LMR has been freed since. */
+static bool ibd_buffer_find_lmrs(struct ibd_slot *buffer)
+{
+	struct ibd_lmr **lmrs = ibd_slot_lmrs(buffer);
+
+	buffer->flags = 0;
+	for (int i = 0; i < buffer->count; i++) {
+		struct dat_object *obj = dat_object_find(lmrs[i], DAT_HANDLE_TYPE_LMR);
+
+		if (!obj)
+			return false;
+		lmrs[i] = ibd_of(lmr, obj);
+		buffer->flags |= lmrs[i]->needs_sync ? IBD_SLOT_SYNC : 0;
+	}
+	return true;
+}
+
+/* Its event has been handed out, so the slot can take another buffer. */
 void ibd_srq_recycle(struct ibd_slot *buffer)
 {
 	struct ibd_queues *queues = buffer->queue->queues;
@@ -100,49 +131,71 @@ static int ibd_buffer_post(struct ibd_hw_srq *hw, struct ibd_slot *buffer)
 	return ib_post_srq_recv(hw->srq, &wr, NULL);
 }
 
-static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_triplet *iov,
-			 union dat_context cookie)
+/* Gives the adapter the first spare slot, whose segments have been filled in. */
+static u32 ibd_srq_post_spare(struct ibd_srq *srq, struct ibd_slot *buffer)
 {
-	struct ibd_slot *buffer;
-	u32 ret;
+	lockdep_assert_held(&srq->lock);
 
-	if (!srq->hw || READ_ONCE(srq->failed))
-		return ibd_check_alive(&srq->obj) ?: DAT_BAD_STATE(SRQ_ERROR);
-	if ((u32)count > srq->max_iov)
-		return DAT_BAD_ARG(2);
-	if (srq->outstanding >= srq->depth)
-		return DAT_OUT_OF(SRQ);
-
-	buffer = list_first_entry(&srq->spare, struct ibd_slot, node.link);
-	buffer->srq = srq;
-	buffer->max_sge = srq->max_iov;
-	buffer->cookie = cookie;
 	buffer->operation = DAT_DTO_RECEIVE;
 	buffer->status = IBD_PENDING;
-	ret = ibd_slot_gather_recv(buffer, srq->pz, count, iov);
-	if (ret)
-		return ret;
-
-	if (!ibd_buffer_pin(buffer)) {
-		ret = DAT_ERROR(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
-		goto unpin;
-	}
+	if (!ibd_buffer_pin(buffer))
+		return DAT_ERROR(DAT_PRIVILEGES_VIOLATION, DAT_PRIVILEGES_WRITE);
 	if (buffer->flags & IBD_SLOT_SYNC)
 		ibd_slot_sync(buffer, false);
 	/* The completion takes our lock before it touches the buffer. */
 	if (ibd_buffer_post(srq->hw, buffer)) {
-		ret = DAT_OUT_OF(SRQ);
-		goto unpin;
+		ibd_buffer_unpin(buffer);
+		return DAT_OUT_OF(SRQ);
 	}
 	trace_dat_post(ibd_id(&srq->obj), buffer, 0);
 	list_move_tail(&buffer->node.link, &srq->posted);
 	srq->available++;
 	srq->outstanding++;
 	return DAT_SUCCESS;
+}
 
-unpin:
-	ibd_buffer_unpin(buffer);
-	return ret;
+/*
+ * The buffer's event will never be handed out. The consumer cannot know which that was, so
+ * it is posted again. An EP without a receive EVD has asked to use buffers up in silence.
+ */
+void ibd_srq_take_back(struct ibd_slot *buffer)
+{
+	struct ibd_queues *queues = buffer->queue->queues;
+	struct ibd_srq *srq = buffer->srq;
+
+	if (queues->recv.evd == queues->ia->hidden)
+		return ibd_srq_recycle(buffer);
+
+	lockdep_assert_held(&queues->recv.evd->lock);
+
+	WRITE_ONCE(queues->buffers, queues->buffers - 1);
+	rcu_read_lock();
+	spin_lock(&srq->lock);
+	list_add(&buffer->node.link, &srq->spare);
+	srq->outstanding--;
+	if (srq->hw && !READ_ONCE(srq->failed) && ibd_buffer_find_lmrs(buffer))
+		ibd_srq_post_spare(srq, buffer);
+	spin_unlock(&srq->lock);
+	rcu_read_unlock();
+}
+
+static u32 ibd_srq_queue(struct ibd_srq *srq, int count, const struct dat_lmr_triplet *iov,
+			 union dat_context cookie)
+{
+	struct ibd_slot *buffer;
+
+	if (!srq->hw || READ_ONCE(srq->failed))
+		return ibd_check_alive(&srq->obj) ?: DAT_BAD_STATE(SRQ_ERROR);
+	if ((u32)count > srq->max_iov)
+		return DAT_BAD_ARG(2);
+	if (srq->outstanding >= srq->depth)
+		return DAT_OUT_OF(QUEUE_FULL);
+
+	buffer = list_first_entry(&srq->spare, struct ibd_slot, node.link);
+	buffer->srq = srq;
+	buffer->max_sge = srq->max_iov;
+	buffer->cookie = cookie;
+	return ibd_slot_gather_recv(buffer, srq->pz, count, iov) ?: ibd_srq_post_spare(srq, buffer);
 }
 
 u32 ibd_srq_post_recv(struct dat_object *obj, int count,
@@ -368,9 +421,9 @@ static void ibd_srq_init(struct ibd_srq *srq, struct ibd_pz *pz, int max_iov)
 
 static bool ibd_srq_attr_is_valid(struct ibd_ia *ia, const struct dat_srq_attr *attr)
 {
-	return attr->max_recv_dtos > 0 && attr->max_recv_dtos <= ia->limits.srq_depth &&
-	       attr->max_recv_iov >= 0 && attr->max_recv_iov <= ia->limits.iov &&
-	       attr->low_watermark >= 0 && attr->low_watermark <= attr->max_recv_dtos;
+	return ibd_attr_within(attr, max_recv_dtos, 1, ia->limits.srq_depth) &&
+	       ibd_attr_within(attr, max_recv_iov, 0, ia->limits.iov) &&
+	       ibd_attr_within(attr, low_watermark, 0, attr->max_recv_dtos);
 }
 
 u32 ibd_srq_create(struct dat_object *obj, struct dat_pz *pz_handle,

@@ -49,6 +49,7 @@ void ibd_srq_detach(struct ibd_srq *srq, struct ibd_qp *qp);
 struct ibd_qp *ibd_srq_consume(struct ibd_slot *buffer, const struct ib_wc *wc);
 void ibd_buffer_unpin(struct ibd_slot *buffer);
 void ibd_srq_recycle(struct ibd_slot *buffer);
+void ibd_srq_take_back(struct ibd_slot *buffer);
 void ibd_srq_shut_down(struct ibd_srq *srq);
 void ibd_srq_destroy(struct ibd_srq *srq);
 u32 ibd_srq_create(struct dat_object *obj, struct dat_pz *pz,

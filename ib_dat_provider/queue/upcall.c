@@ -24,17 +24,32 @@
 static DEFINE_HASHTABLE(ibd_pollers, 10);
 static DEFINE_SPINLOCK(ibd_pollers_lock);
 
+void ibd_upcaller_add(struct ibd_upcaller *upcaller, const struct work_struct *work)
+{
+	upcaller->work = work;
+	spin_lock(&ibd_pollers_lock);
+	hash_add(ibd_pollers, &upcaller->link, (unsigned long)work);
+	spin_unlock(&ibd_pollers_lock);
+}
+
+void ibd_upcaller_remove(struct ibd_upcaller *upcaller)
+{
+	spin_lock(&ibd_pollers_lock);
+	hash_del(&upcaller->link);
+	spin_unlock(&ibd_pollers_lock);
+}
+
 bool ibd_in_upcall(void)
 {
 	struct work_struct *work = current_work();
-	struct ibd_evd *evd;
+	struct ibd_upcaller *upcaller;
 	bool found = false;
 
 	if (!work)
 		return false;
 	spin_lock(&ibd_pollers_lock);
-	hash_for_each_possible(ibd_pollers, evd, by_work, (unsigned long)work)
-		found |= &evd->work == work;
+	hash_for_each_possible(ibd_pollers, upcaller, link, (unsigned long)work)
+		found |= upcaller->work == work;
 	spin_unlock(&ibd_pollers_lock);
 	return found;
 }
@@ -192,14 +207,11 @@ void ibd_poller_init(struct ibd_evd *evd)
 	timer_setup(&evd->watchdog, ibd_poller_watchdog, 0);
 	irq_poll_init(&evd->iop, IBD_POLL_BUDGET, ibd_poller_softirq);
 	INIT_WORK(&evd->work, ibd_poller_work);
-
-	spin_lock(&ibd_pollers_lock);
-	hash_add(ibd_pollers, &evd->by_work, (unsigned long)&evd->work);
-	spin_unlock(&ibd_pollers_lock);
+	ibd_upcaller_add(&evd->upcaller, &evd->work);
 }
 
 /*
- * Waits for the upcall that is running now, once upcalls are off. It flushes no
+ * Waits for the upcall that is running now, if there is one. It flushes no
  * work item, which a caller on a reclaim workqueue could not do.
  */
 void ibd_poller_flush(struct ibd_evd *evd)
@@ -212,7 +224,7 @@ void ibd_poller_flush(struct ibd_evd *evd)
 	runs = evd->runs;
 	ibd_evd_unlock(evd);
 
-	/* Nothing wakes us if another thread has turned them on again. */
+	/* Nothing wakes us while upcalls are on. */
 	while (running)
 		running = !wait_event_idle_timeout(evd->wait, READ_ONCE(evd->runs) != runs,
 						   IBD_WATCHDOG);
@@ -224,8 +236,5 @@ void ibd_poller_stop(struct ibd_evd *evd)
 	ibd_poller_flush(evd);
 	timer_delete_sync(&evd->watchdog);
 	irq_poll_disable(&evd->iop);
-
-	spin_lock(&ibd_pollers_lock);
-	hash_del(&evd->by_work);
-	spin_unlock(&ibd_pollers_lock);
+	ibd_upcaller_remove(&evd->upcaller);
 }

@@ -13,7 +13,9 @@
  *   is the position of the argument. So does an undefined bit in a mask or in
  *   flags.
  * - A call that fails changes nothing.
- * - A call that may sleep returns DAT_INVALID_STATE in a softirq.
+ * - A call from a context that it does not allow gives DAT_INVALID_STATE_CONTEXT
+ *   and a line in the log, where that can be told: in an interrupt, with softirqs
+ *   off, or in an upcall.
  * - A call that the IA's provider does not offer gives DAT_MODEL_NOT_SUPPORTED.
  * - Once the adapter has gone, a call that needs it gives DAT_ABORT. Queries,
  *   dequeues, frees and the close still work, and posts on an EP are flushed.

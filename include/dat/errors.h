@@ -165,6 +165,13 @@ enum dat_return_subtype {
 	DAT_MAJOR_NOT_FOUND			= 0x63,
 	DAT_MINOR_NOT_FOUND			= 0x64,
 	DAT_THREAD_SAFETY_NOT_FOUND		= 0x65,
+
+	/* The rest are ours, not DAT's. DAT_INSUFFICIENT_RESOURCES: */
+	DAT_RESOURCE_QUEUE_FULL			= 0x80,	/* try again after a completion */
+	DAT_RESOURCE_RMR_BUSY			= 0x81,	/* the same */
+	DAT_RESOURCE_ZERO_DEPTH			= 0x82,	/* the EP was made without that queue */
+	/* DAT_INVALID_STATE: */
+	DAT_INVALID_STATE_CONTEXT		= 0x83,	/* the caller's context forbids the call */
 };
 
 /**

@@ -7,6 +7,8 @@
 #include <dat/ext_adapter.h>
 #include <dat/ext_control.h>
 #include <dat/ext_io.h>
+#include <dat/ext_listen.h>
+#include <dat/ext_net.h>
 
 /* Bits of dat_ia_attr.extensions. Without one: DAT_MODEL_NOT_SUPPORTED. */
 #define DAT_EXT_BIND_SG		BIT(0)	/* dat_rmr_bind_sg() */
@@ -22,15 +24,37 @@
 #define DAT_ERR_NO_ADDRESS	DAT_ERROR(DAT_INVALID_ADDRESS, DAT_NO_SUBTYPE)
 #define DAT_ERR_LINK_DOWN \
 	DAT_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE)
+#define DAT_ERR_WRONG_CONTEXT \
+	DAT_ERROR(DAT_INVALID_STATE, DAT_INVALID_STATE_CONTEXT)
 
 /**
  * dat_errno() - turn a return code into an errno
  * @ret: the code
  *
  * Context: Any context.
- * Return: zero for DAT_SUCCESS, otherwise the nearest negative errno.
+ * Return: zero for DAT_SUCCESS, otherwise the nearest negative errno. It is
+ * -EAGAIN if the call may succeed after a completion.
  */
 int dat_errno(u32 ret);
+
+/**
+ * dat_dto_errno() - turn a completion status into an errno
+ * @status: the status
+ *
+ * Context: Any context.
+ * Return: zero for DAT_DTO_SUCCESS, otherwise the nearest negative errno.
+ */
+int dat_dto_errno(enum dat_dto_completion_status status);
+
+/**
+ * dat_event_errno() - turn an event into an errno
+ * @event: the event
+ *
+ * Context: Any context.
+ * Return: a completion's errno; a negative errno for an error, and for the end
+ * of a connection or of a connect; otherwise zero.
+ */
+int dat_event_errno(const struct dat_event *event);
 
 /**
  * dat_return_name() - name a return code in one string, for a log line
@@ -68,5 +92,14 @@ const char *dat_dto_status_name(enum dat_dto_completion_status status);
  * Return: the name of the constant, or "unknown".
  */
 const char *dat_ep_state_name(enum dat_ep_state state);
+
+/**
+ * dat_end_reason_name() - name the reason for a connection's end
+ * @reason: the reason
+ *
+ * Context: Any context.
+ * Return: the name of the constant, or "unknown".
+ */
+const char *dat_end_reason_name(enum dat_end_reason reason);
 
 #endif /* _DAT_EXT_H */

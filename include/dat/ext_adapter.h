@@ -36,7 +36,7 @@ u32 dat_registry_query(const char *name, struct dat_ia_status *status,
 
 enum dat_ia_change {
 	DAT_IA_ADDED	= 0,
-	DAT_IA_CHANGED	= 1,	/* its link or its addresses */
+	DAT_IA_CHANGED	= 1,	/* its link, or its addresses in any namespace */
 	DAT_IA_REMOVED	= 2,	/* a rename is REMOVED, then ADDED */
 };
 

@@ -2,6 +2,10 @@
 /*
  * The specification's type names, for code written to kDAPL 1.2. They are only
  * other names for the types of <dat/dat.h>, so the two spellings mix freely.
+ *
+ * Code that keeps one kind of handle in a variable of another defines
+ * DAT_UNTYPED_HANDLES first. Every handle type is then a DAT_HANDLE, and a wrong
+ * one is found by the call instead of by the compiler.
  */
 #ifndef _DAT_KDAT_H
 #define _DAT_KDAT_H
@@ -40,6 +44,13 @@ typedef struct sockaddr_in6 DAT_SOCK_ADDR6;
 typedef struct sockaddr *DAT_IA_ADDRESS_PTR;
 
 typedef void *DAT_HANDLE;
+
+#ifdef DAT_UNTYPED_HANDLES
+typedef DAT_HANDLE DAT_CR_HANDLE, DAT_EP_HANDLE, DAT_EVD_HANDLE, DAT_IA_HANDLE,
+	DAT_LMR_HANDLE, DAT_PSP_HANDLE, DAT_PZ_HANDLE, DAT_RMR_HANDLE,
+	DAT_RSP_HANDLE, DAT_SRQ_HANDLE;
+#include <dat/untyped.h>
+#else
 typedef struct dat_cr *DAT_CR_HANDLE;
 typedef struct dat_ep *DAT_EP_HANDLE;
 typedef struct dat_evd *DAT_EVD_HANDLE;
@@ -50,6 +61,17 @@ typedef struct dat_pz *DAT_PZ_HANDLE;
 typedef struct dat_rmr *DAT_RMR_HANDLE;
 typedef struct dat_rsp *DAT_RSP_HANDLE;
 typedef struct dat_srq *DAT_SRQ_HANDLE;
+#endif
+
+/* The bits of these masks are macros, so each enum only needs to hold them all. */
+enum dat_cr_param_mask { __DAT_CR_FIELDS = DAT_CR_FIELD_ALL };
+enum dat_evd_param_mask { __DAT_EVD_FIELDS = DAT_EVD_FIELD_ALL };
+enum dat_lmr_param_mask { __DAT_LMR_FIELDS = DAT_LMR_FIELD_ALL };
+enum dat_psp_param_mask { __DAT_PSP_FIELDS = DAT_PSP_FIELD_ALL };
+enum dat_pz_param_mask { __DAT_PZ_FIELDS = DAT_PZ_FIELD_ALL };
+enum dat_rmr_param_mask { __DAT_RMR_FIELDS = DAT_RMR_FIELD_ALL };
+enum dat_rsp_param_mask { __DAT_RSP_FIELDS = DAT_RSP_FIELD_ALL };
+enum dat_srq_param_mask { __DAT_SRQ_FIELDS = DAT_SRQ_FIELD_ALL };
 
 typedef u32 DAT_CR_PARAM_MASK;
 typedef u32 DAT_EVD_PARAM_MASK;
@@ -62,6 +84,14 @@ typedef u32 DAT_SRQ_PARAM_MASK;
 typedef u64 DAT_EP_PARAM_MASK;
 typedef u64 DAT_IA_ATTR_MASK;
 typedef u64 DAT_PROVIDER_ATTR_MASK;
+
+typedef enum dat_async_error_reason DAT_IA_ASYNC_ERROR_REASON;
+typedef enum dat_async_error_reason DAT_EP_ASYNC_ERROR_REASON;
+typedef enum dat_async_error_reason DAT_EVD_ASYNC_ERROR_REASON;
+typedef enum dat_async_error_reason DAT_SRQ_ASYNC_ERROR_REASON;
+typedef enum dat_async_error_reason DAT_LMR_ASYNC_ERROR_REASON;
+typedef enum dat_async_error_reason DAT_RMR_ASYNC_ERROR_REASON;
+typedef enum dat_async_error_reason DAT_PZ_ASYNC_ERROR_REASON;
 
 typedef enum dat_close_flags DAT_CLOSE_FLAGS;
 typedef enum dat_completion_flags DAT_COMPLETION_FLAGS;

@@ -31,6 +31,7 @@
 	DAT_ERROR(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_##what)
 #define DAT_FAILURE(type)	DAT_ERROR(DAT_##type, DAT_NO_SUBTYPE)
 
+struct dat_ext_ops;
 struct dat_ops;
 struct dat_provider;
 
@@ -47,12 +48,14 @@ struct dat_object {
 	refcount_t refs;
 	struct module *owner;		/* in an IA: who opened it */
 	union dat_context context;
+	const struct dat_ext_ops *ext;	/* never NULL in a DAT object */
 };
 
-/* One IA name. The provider sets ops and zeroes the rest. */
+/* One IA name. The provider sets ops, and ext if it likes, and zeroes the rest. */
 struct dat_provider {
 	const struct dat_ops *ops;
 	struct dat_provider_info info;	/* as last registered */
+	const struct dat_ext_ops *ext;
 
 	/* private: */
 	struct list_head link;
@@ -281,6 +284,44 @@ struct dat_ops {
 	u32 (*srq_free)(struct dat_object *srq);
 };
 
+/*
+ * The methods that came after 1.0, under the same rules. Any may be NULL, and later
+ * ones go at the end.
+ */
+struct dat_ext_ops {
+	/*
+	 * A provider that has these four works in any namespace, and they replace ia_open,
+	 * ia_status and route_resolve. One that has none is seen only in init_net.
+	 */
+	bool (*is_in_net)(struct dat_provider *provider, const struct net *net);
+	u32 (*ia_open_net)(const struct dat_open *open, struct net *net);
+	u32 (*ia_status_net)(struct dat_provider *provider, struct net *net,
+			     struct dat_ia_status *status,
+			     struct sockaddr_storage *addresses, int max);
+	/* The query arrives with the source and the IA's name, or zeros. */
+	u32 (*route_resolve_net)(struct dat_route_query *query, struct net *net);
+
+	/* Asked only of an IA that has a link and an address. */
+	enum dat_ia_fault (*ia_diagnose)(struct dat_provider *provider,
+					 struct net *net);
+	/* Is the calling thread in an upcall? Never sleeps. */
+	bool (*in_upcall)(void);
+
+	u32 (*evd_wait_interruptible)(struct dat_object *evd, u32 timeout,
+				      struct dat_event *event);
+	u32 (*ep_default_attr)(struct dat_object *ia, struct dat_ep_attr *attr);
+	u32 (*ep_set_path)(struct dat_object *ep, const struct dat_ep_path *path);
+	/* dat.ko fills in the errno, and the text if this leaves it empty. */
+	u32 (*ep_query_end)(struct dat_object *ep, struct dat_ep_end *end);
+	/* An EP's or a request's. Either pointer may be NULL. */
+	u32 (*get_addresses)(struct dat_object *obj, struct sockaddr_storage *local,
+			     struct sockaddr_storage *remote);
+	u32 (*ep_free_notify)(struct dat_object *ep, dat_free_fn done,
+			      void *context);
+
+	/* private: */
+};
+
 u32 dat_registry_add_provider(struct dat_provider *provider,
 			      const struct dat_provider_info *info);
 u32 dat_registry_remove_provider(struct dat_provider *provider,
@@ -297,6 +338,7 @@ struct dat_object *dat_object_find(const void *handle,
 				   enum dat_handle_type type);
 u32 dat_bad_handle(enum dat_handle_type type);
 u32 dat_check_address(const struct sockaddr *address);
+u32 dat_wrong_context(const char *call, const char *where);
 
 /**
  * dat_object_get() - take another reference

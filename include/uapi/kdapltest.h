@@ -5,6 +5,7 @@
  * One open file is one run of one test. KDAPLTEST_IOC_START starts it, read()
  * returns whole records as they are made, and poll() tells when one is there.
  * The last record is KDAPLTEST_RECORD_END, after which read() returns zero.
+ * It runs in the network namespace of the process that starts it.
  * Closing the file stops the test and frees all that it holds.
  *
  * No structure has a pointer or implicit padding, so each is the same for 32-
@@ -107,6 +108,23 @@ enum kdapltest_feature {
 #define KDAPLTEST_DEBUG		0x1	/* make KDAPLTEST_RECORD_STEP records */
 #define KDAPLTEST_USE_RMR	0x2
 #define KDAPLTEST_USE_SRQ	0x4
+#define KDAPLTEST_NEED_ROUTE	0x8	/* connect only if a route leads through the IA */
+
+/* Which of a path's numbers are set. */
+#define KDAPLTEST_PATH_TOS		0x1
+#define KDAPLTEST_PATH_ACK_TIMEOUT	0x2
+#define KDAPLTEST_PATH_RETRY_COUNT	0x4
+#define KDAPLTEST_PATH_RNR_RETRY_COUNT	0x8
+
+/* How this side connects and accepts. All zeros are the defaults. */
+struct kdapltest_path {
+	struct kdapltest_address source;	/* a server listens only there */
+	__u32 options;
+	__u8 tos;
+	__u8 ack_timeout;
+	__u8 retry_count;
+	__u8 rnr_retry_count;
+};
 
 /* All but the plan is local: the peer never learns of it. */
 struct kdapltest_config {
@@ -121,7 +139,10 @@ struct kdapltest_config {
 	__u32 cases;		/* a bit for each limit or function case; zero for all */
 	__u32 corrupt_op;	/* spoil a byte of this operation, counted from 1 */
 	__u32 corrupt_offset;
-	__u32 reserved[15];
+	union {
+		__u32 reserved[15];	/* what lies beyond the path must be zero */
+		struct kdapltest_path path;
+	};
 	struct kdapltest_address server;
 	char ia_name[KDAPLTEST_NAME_SIZE];	/* empty if the choice is clear */
 	struct kdapltest_plan plan;
@@ -146,6 +167,7 @@ enum kdapltest_record_type {
 	KDAPLTEST_RECORD_LIMIT		= 9,	/* what set the limit; limit */
 	KDAPLTEST_RECORD_FUNCTION	= 10,	/* what failed; function */
 	KDAPLTEST_RECORD_ROUTE		= 11,	/* the IA's name; route */
+	KDAPLTEST_RECORD_REACHED	= 12,	/* a step nearer to the server; no text */
 };
 
 enum kdapltest_status {
@@ -171,6 +193,8 @@ enum kdapltest_adapter_state {
 	KDAPLTEST_ADAPTER_LINK_DOWN	= 1,
 	KDAPLTEST_ADAPTER_NO_ADDRESS	= 2,
 	KDAPLTEST_ADAPTER_UNUSABLE	= 3,
+	KDAPLTEST_ADAPTER_INIT_NET_ONLY	= 4,	/* and the caller is in another namespace */
+	KDAPLTEST_ADAPTER_NO_CM		= 5,	/* its management QP has failed */
 };
 
 #define KDAPLTEST_MAX_ADDRESSES	8

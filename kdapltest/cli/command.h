@@ -16,8 +16,9 @@ enum action { ACTION_RUN, ACTION_SCRIPT, ACTION_HELP, ACTION_VERSION };
 
 struct command {
 	enum action action;
-	struct kdapltest_config config;	/* all but the server's address */
+	struct kdapltest_config config;	/* all but the addresses */
 	const char *server;
+	const char *source;
 	const char *script;
 	bool json;
 	__u32 sweep_first;		/* segment sizes; zero for no sweep */

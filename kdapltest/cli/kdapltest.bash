@@ -4,17 +4,19 @@
 _kdapltest_words()
 {
 	local test=$1 previous=$2 operands=$3 common="-d --json --help"
-	local peer="-D -n -R --timeout" memory="-M --rmr --srq"
+	local peer="-D -n -R --timeout --source --tos --ack-timeout --retries --rnr-retries"
+	local memory="-M --rmr --srq"
 
 	case $test:$previous in
 	*:-T) echo S T P Q L F I A ;;
 	*:-D) kdapltest -T I 2>/dev/null | sed -n 's/^\([^ ].*\): .*/\1/p' ;;
 	*:-R) echo BE HT LL EC PM ;;
 	*:-M) echo virtual physical platform ia ;;
-	*:-s) compgen -A hostname ;;
+	*:-s | *:--source) compgen -A hostname ;;
 	P:-m) echo b p ;;
 	F:-f) echo hwconn endpoint pz mem connmgt queryinfo ;;
 	*:-[nitwpmv] | *:--timeout | *:--sweep | *:--corrupt) ;;
+	*:--tos | *:--ack-timeout | *:--retries | *:--rnr-retries) ;;
 	T:client | T:server) echo SR RR RW ;;
 	S:*) echo "$common $peer $memory --corrupt" ;;
 	T:*)
@@ -27,7 +29,7 @@ _kdapltest_words()
 	L:*) echo limit_{ia,pz,evd,ep,rsp,psp,lmr,rpost,size_lmr} "$common -D -M -m -w" ;;
 	F:*) echo case{0..15} "$common -D -n -f" ;;
 	I:*) echo "$common -D" ;;
-	A:*) echo "$common -s --timeout" ;;
+	A:*) echo "$common -s -D --source --timeout" ;;
 	*) echo -T -f --help --version ;;
 	esac
 }

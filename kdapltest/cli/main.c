@@ -31,6 +31,11 @@ static const char help[] =
 	"  -D IA                 the adapter, if the choice is not clear\n"
 	"  -n PORT               the server's port (62000)\n"
 	"  -R BE|HT|LL|EC|PM     quality of service (BE)\n"
+	"  --source ADDRESS      connect from it, or listen only there\n"
+	"  --tos N               IP's type of service, in place of -R\n"
+	"  --ack-timeout N       wait 4.096 us << N for an acknowledgement (18 on RoCE)\n"
+	"  --retries N           repeat a request so often (6)\n"
+	"  --rnr-retries N       the same if the peer has no receive (7, which is for ever)\n"
 	"  -M virtual|physical|platform|ia    how this side registers memory (virtual)\n"
 	"  --rmr, --srq          this side uses RMRs, or a shared receive queue\n"
 	"  --timeout SECONDS     give up on a silent peer (30)\n"
@@ -43,7 +48,7 @@ static const char help[] =
 	"  kdapltest -T T -s 192.0.2.1 -V client SR 4096 server RW 65536\n"
 	"The exit status is 0 if the test passed, 1 if it failed and 2 for bad usage.\n";
 
-static void set_server(struct kdapltest_address *to, const struct sockaddr *from)
+static void set_address(struct kdapltest_address *to, const struct sockaddr *from)
 {
 	const struct sockaddr_in6 *in6 = (const struct sockaddr_in6 *)from;
 	const struct sockaddr_in *in = (const struct sockaddr_in *)from;
@@ -57,24 +62,61 @@ static void set_server(struct kdapltest_address *to, const struct sockaddr *from
 	}
 }
 
-/* Tries each address of the server's name until one answers. */
+/* Returns a name's addresses, for freeaddrinfo(), or fails the run. */
+static struct addrinfo *look_up(struct run *run, const char *name, int family, const char *option)
+{
+	const struct addrinfo hints = { .ai_family = family, .ai_socktype = SOCK_STREAM };
+	struct addrinfo *addresses;
+	int err = getaddrinfo(name, NULL, &hints, &addresses);
+
+	if (!err)
+		return addresses;
+	run_fail(run, "cannot find the %saddress of '%.256s' (%s): check %s",
+		 family == AF_INET ? "IPv4 " : family == AF_INET6 ? "IPv6 " : "", name,
+		 gai_strerror(err), option);
+	return NULL;
+}
+
+static bool set_source(struct run *run)
+{
+	struct addrinfo *addresses = look_up(run, run->command->source, AF_UNSPEC, "--source");
+
+	if (!addresses)
+		return false;
+	set_address(&run->config.path.source, addresses->ai_addr);
+	freeaddrinfo(addresses);
+	return true;
+}
+
+/*
+ * Tries each address of the server's name until one answers. If none does, the error is that
+ * of the attempt that got furthest.
+ */
 static void run_with_server(struct run *run)
 {
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
-	struct addrinfo *addresses;
-	int err = getaddrinfo(run->command->server, NULL, &hints, &addresses);
+	__u32 version = run->config.path.source.ip_version;
+	struct addrinfo *addresses = look_up(run, run->command->server,
+					     !version ? AF_UNSPEC : version == 4 ? AF_INET : AF_INET6,
+					     version ? "-s and --source" : "-s");
+	char error[sizeof(run->error)] = "";
+	unsigned int furthest = 0;
 
-	if (err) {
-		run_fail(run, "cannot find the address of '%.256s' (%s): check -s",
-			 run->command->server, gai_strerror(err));
+	if (!addresses)
 		return;
-	}
+	if (addresses->ai_next)
+		run->config.flags |= KDAPLTEST_NEED_ROUTE;
 	for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
-		set_server(&run->config.server, address->ai_addr);
+		set_address(&run->config.server, address->ai_addr);
 		run_session(run);
 		if (run->status != KDAPLTEST_UNREACHED)
 			break;
+		if (!error[0] || run->steps > furthest) {
+			memcpy(error, run->error, sizeof(error));
+			furthest = run->steps;
+		}
 	}
+	if (run->status == KDAPLTEST_UNREACHED)
+		memcpy(run->error, error, sizeof(error));
 	freeaddrinfo(addresses);
 }
 
@@ -91,6 +133,16 @@ static void run_sweep(struct run *run)
 	}
 }
 
+static void run_test(struct run *run)
+{
+	if (run->command->sweep_first)
+		run_sweep(run);
+	else if (kdt_test_has_server(run->config.plan.test))
+		run_with_server(run);
+	else
+		run_session(run);
+}
+
 static int run_command(const struct command *command)
 {
 	struct run run = {
@@ -100,12 +152,8 @@ static int run_command(const struct command *command)
 	};
 
 	run.format->begin(&run);
-	if (command->sweep_first)
-		run_sweep(&run);
-	else if (kdt_test_has_server(run.config.plan.test))
-		run_with_server(&run);
-	else
-		run_session(&run);
+	if (!command->source || set_source(&run))
+		run_test(&run);
 	run.format->end(&run);
 
 	if (run.status == KDAPLTEST_PASSED)

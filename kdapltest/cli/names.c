@@ -18,8 +18,13 @@ const char *const feature_names[] = {
 const char *const op_names[] = { "RR", "RW", "SR", NULL };
 const char *const memory_names[] = { "virtual", "physical", "platform", "ia", NULL };
 const char *const transport_names[] = { "InfiniBand", "RoCE", "iWARP", NULL };
-const char *const state_names[] = { "up", "link down", "no address", "unusable", NULL };
 const char *const verdict_names[] = { "PASS", "FAIL", "UNSUPP", NULL };
+
+const char *const state_names[] = {
+	"up", "link down", "no address", "unusable", "initial namespace only",
+	"management QP failed", NULL
+};
+
 const char *const status_names[] = {
 	"passed", "failed", "unreached", "misused", "corrupted", NULL
 };

@@ -5,10 +5,15 @@
  */
 #include <getopt.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
 
 #include "command.h"
 
-enum { JSON = 256, RMR, SRQ, SWEEP, TIMEOUT, CORRUPT, HELP, SHOW_VERSION };
+enum {
+	JSON = 256, RMR, SRQ, SWEEP, TIMEOUT, CORRUPT, SOURCE, TOS, ACK_TIMEOUT, RETRIES,
+	RNR_RETRIES, HELP, SHOW_VERSION
+};
 
 /* In the order in which they are applied. */
 static const struct rule {
@@ -18,7 +23,7 @@ static const struct rule {
 	const char *tests;
 } rules[] = {
 	{ 'T', "-T", required_argument, TEST_LETTERS },
-	{ 'D', "-D", required_argument, "STPLQFI" },
+	{ 'D', "-D", required_argument, TEST_LETTERS },
 	{ 'n', "-n", required_argument, "STPLQF" },
 	{ 'R', "-R", required_argument, "STPLQF" },
 	{ 'd', "-d", no_argument, TEST_LETTERS },
@@ -41,6 +46,11 @@ static const struct rule {
 	{ SWEEP, "--sweep", required_argument, "P" },
 	{ TIMEOUT, "--timeout", required_argument, "STPQA" },
 	{ CORRUPT, "--corrupt", required_argument, "ST" },
+	{ SOURCE, "--source", required_argument, "STPQA" },
+	{ TOS, "--tos", required_argument, "STPQ" },
+	{ ACK_TIMEOUT, "--ack-timeout", required_argument, "STPQ" },
+	{ RETRIES, "--retries", required_argument, "STPQ" },
+	{ RNR_RETRIES, "--rnr-retries", required_argument, "STPQ" },
 	{ HELP, "--help", no_argument, TEST_LETTERS },
 	{ SHOW_VERSION, "--version", no_argument, TEST_LETTERS },
 };
@@ -121,6 +131,23 @@ static bool set_number(struct command *command, const struct given *option, __u3
 		return true;
 	snprintf(what, sizeof(what), "a number from 1 to %u", max);
 	return bad_value(command, option, what);
+}
+
+/* Sets one of the path's numbers, and the option that says so. */
+static bool set_path(struct command *command, const struct given *option, __u32 flag, __u8 *to,
+		     long min, long max)
+{
+	/* A type of service is as often written in hexadecimal. */
+	int base = strncasecmp(option->value, "0x", 2) ? 10 : 16;
+	char what[64], *end;
+	long value = strtol(option->value, &end, base);
+
+	snprintf(what, sizeof(what), "a number from %ld to %ld", min, max);
+	if (end == option->value || *end || value < min || value > max)
+		return bad_value(command, option, what);
+	command->config.path.options |= flag;
+	*to = value;
+	return true;
 }
 
 static bool set_choice(struct command *command, const struct given *option, __u32 *to,
@@ -210,6 +237,20 @@ static bool apply_value(struct command *command, const struct given *option)
 				  "virtual, physical, platform or ia");
 	case TIMEOUT:
 		return set_number(command, option, &config->timeout_seconds, KDT_MAX_TIMEOUT);
+	case SOURCE:
+		command->source = option->value;
+		return option->value[0] || bad_value(command, option, "a host name or an address");
+	case TOS:
+		return set_path(command, option, KDAPLTEST_PATH_TOS, &config->path.tos, 0, 255);
+	case ACK_TIMEOUT:
+		return set_path(command, option, KDAPLTEST_PATH_ACK_TIMEOUT,
+				&config->path.ack_timeout, 1, KDT_MAX_ACK_TIMEOUT);
+	case RETRIES:
+		return set_path(command, option, KDAPLTEST_PATH_RETRY_COUNT,
+				&config->path.retry_count, 0, KDT_MAX_RETRIES);
+	case RNR_RETRIES:
+		return set_path(command, option, KDAPLTEST_PATH_RNR_RETRY_COUNT,
+				&config->path.rnr_retry_count, 0, KDT_MAX_RETRIES);
 	case SWEEP:
 		return (parse_pair(option->value, &command->sweep_first, &command->sweep_last) &&
 			command->sweep_first && command->sweep_first <= command->sweep_last) ||

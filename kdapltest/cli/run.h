@@ -25,6 +25,7 @@ struct run {
 	struct kdapltest_config config;	/* with the present address and size */
 	char ia_name[KDAPLTEST_NAME_SIZE];
 	unsigned int starts;		/* how often a server has agreed */
+	unsigned int steps;		/* towards the server, in the last session */
 	unsigned int results;		/* adapters or measurements shown */
 	enum kdapltest_status status;
 	char error[1024];

@@ -109,6 +109,7 @@ static void follow(struct run *run, int device)
 
 		if (record.type == KDAPLTEST_RECORD_ADAPTER)
 			snprintf(run->ia_name, sizeof(run->ia_name), "%.255s", record.text);
+		run->steps += record.type == KDAPLTEST_RECORD_REACHED;
 		run->starts += record.type == KDAPLTEST_RECORD_STARTED;
 		run->format->record(run, &record);
 	}
@@ -121,6 +122,7 @@ void run_session(struct run *run)
 {
 	int device = open_device(run);
 
+	run->steps = 0;
 	if (device < 0)
 		return;
 	if (start_test(run, device))

@@ -46,6 +46,9 @@ static void print_adapter(const char *name, const struct kdapltest_adapter *adap
 	if (adapter->num_addresses > KDAPLTEST_MAX_ADDRESSES)
 		printf("    %-20s : %u\n", "Further addresses",
 		       adapter->num_addresses - KDAPLTEST_MAX_ADDRESSES);
+	if (adapter->state == KDAPLTEST_ADAPTER_NO_CM)
+		printf("    %-20s : %s\n", "To mend",
+		       "run 'rdma link delete' and 'rdma link add' for rxe, or reload another driver");
 	if (adapter->state != KDAPLTEST_ADAPTER_UP)
 		return;
 

@@ -123,6 +123,19 @@ static const char *check_address(const struct kdapltest_address *address, bool n
 	}
 }
 
+static const char *check_path(const struct kdapltest_path *path)
+{
+	if (path->options & ~(KDAPLTEST_PATH_TOS | KDAPLTEST_PATH_ACK_TIMEOUT |
+			      KDAPLTEST_PATH_RETRY_COUNT | KDAPLTEST_PATH_RNR_RETRY_COUNT))
+		return "an option is unknown";
+	if (path->options & KDAPLTEST_PATH_ACK_TIMEOUT &&
+	    (!path->ack_timeout || path->ack_timeout > KDT_MAX_ACK_TIMEOUT))
+		return "--ack-timeout must be 1 to 31";
+	if (path->retry_count > KDT_MAX_RETRIES || path->rnr_retry_count > KDT_MAX_RETRIES)
+		return "--retries and --rnr-retries must be 0 to 7";
+	return check_address(&path->source, false);
+}
+
 static const char *check_corruption(const struct kdapltest_config *config)
 {
 	const struct kdapltest_plan *plan = &config->plan;
@@ -164,8 +177,10 @@ static const char *check_options(const struct kdapltest_config *config)
 {
 	if (config->version != KDAPLTEST_ABI_VERSION)
 		return "the version is unknown";
-	if (config->flags & ~(KDAPLTEST_DEBUG | KDAPLTEST_USE_RMR | KDAPLTEST_USE_SRQ) ||
-	    !is_zero(config->reserved, sizeof(config->reserved)))
+	if (config->flags & ~(KDAPLTEST_DEBUG | KDAPLTEST_USE_RMR | KDAPLTEST_USE_SRQ |
+			      KDAPLTEST_NEED_ROUTE) ||
+	    !is_zero((const char *)config->reserved + sizeof(config->path),
+		     sizeof(config->reserved) - sizeof(config->path)))
 		return "an option is unknown";
 	if (!memchr(config->ia_name, 0, sizeof(config->ia_name)))
 		return "the IA's name is too long";
@@ -186,6 +201,8 @@ const char *kdt_check_config(const struct kdapltest_config *config)
 
 	if (!problem)
 		problem = check_address(&config->server, kdt_test_has_server(config->plan.test));
+	if (!problem)
+		problem = check_path(&config->path);
 	if (!problem)
 		problem = kdt_check_plan(&config->plan);
 	if (!problem)

@@ -13,6 +13,8 @@
 #define KDT_MAX_QUALIFIER	0x7fffffff
 #define KDT_MAX_TIMEOUT		3600
 #define KDT_MAX_OBJECTS		0x1000000
+#define KDT_MAX_ACK_TIMEOUT	31
+#define KDT_MAX_RETRIES		7
 
 /* The sends that end each iteration of a validated test. */
 #define KDT_VALIDATION_OPS	3

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* Choosing, opening and describing an IA, and -T I, which describes them all. */
 #include <linux/slab.h>
+#include <net/net_namespace.h>
 
 #include "kdapltest.h"
 
@@ -18,7 +19,7 @@ struct ia_list {
 	struct dat_provider_info entries[];
 };
 
-static u32 fill_list(struct ia_list *list, int room)
+static u32 fill_list(struct net *net, struct ia_list *list, int room)
 {
 	struct dat_provider_info **pointers = kcalloc(room, sizeof(*pointers), GFP_KERNEL);
 	size_t used = 0;
@@ -29,7 +30,7 @@ static u32 fill_list(struct ia_list *list, int room)
 		return DAT_ERROR(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
 	for (i = 0; i < room; i++)
 		pointers[i] = &list->entries[i];
-	ret = dat_registry_list_providers(room, &list->count, pointers);
+	ret = dat_registry_list_net(net, room, &list->count, pointers);
 	kfree(pointers);
 
 	for (i = 0; ret == DAT_SUCCESS && i < list->count; i++)
@@ -54,7 +55,7 @@ static struct ia_list *list_ias(struct kdt_job *job)
 			kdt_set_error(job, KDAPLTEST_FAILED, "cannot allocate the list of IAs");
 			return NULL;
 		}
-		ret = fill_list(list, room);
+		ret = fill_list(job->session->net, list, room);
 	} while (list->count > room);
 
 	if (!kdt_call(job, "list the IAs", ret) && list->count)
@@ -84,11 +85,34 @@ static int choose_named(struct kdt_job *job, const struct ia_list *list, char *n
 static int choose_by_route(struct kdt_job *job, char *name)
 {
 	struct dat_route route;
-	int err = kdt_route_find(job, &route);
+	int err = kdt_route_find(job, NULL, &route);
 
 	if (!err)
 		strscpy(name, route.ia_name, DAT_NAME_MAX_LENGTH);
 	return err;
+}
+
+static const char *in_namespace(const struct kdt_session *session)
+{
+	return net_eq(session->net, &init_net) ? "" : " in this network namespace";
+}
+
+/* A route from an address to itself names the IA that has it. */
+static int choose_by_source(struct kdt_job *job, char *name)
+{
+	struct dat_route_attr attr = {
+		.net = job->session->net,
+		.destination = kdt_source(job->session),
+		.source = kdt_source(job->session),
+		.timeout = kdt_config(job)->timeout_seconds * USEC_PER_SEC,
+	};
+	struct dat_route route;
+
+	if (dat_route_find_attr(&attr, &route))
+		return kdt_fail(job, "no IA has the address %pISc%s: see 'kdapltest -T I'",
+				attr.source, in_namespace(job->session));
+	strscpy(name, route.ia_name, DAT_NAME_MAX_LENGTH);
+	return 0;
 }
 
 static int choose_only_usable(struct kdt_job *job, const struct ia_list *list, char *name)
@@ -97,17 +121,17 @@ static int choose_only_usable(struct kdt_job *job, const struct ia_list *list, c
 	int i, usable = 0;
 
 	for (i = 0; i < list->count; i++) {
-		if (dat_registry_query(list->entries[i].ia_name, &status, NULL, 0) ||
-		    !status.link_up || !status.num_addresses)
+		if (dat_registry_query_net(job->session->net, list->entries[i].ia_name, &status,
+					   NULL, 0) || !status.link_up || !status.num_addresses)
 			continue;
 		strscpy(name, list->entries[i].ia_name, DAT_NAME_MAX_LENGTH);
 		usable++;
 	}
 	if (usable == 1)
 		return 0;
-	return kdt_fail(job, "%s: give -D one of %s",
+	return kdt_fail(job, "%s%s: give -D one of %s",
 			usable ? "there are several IAs" : "no IA has a link and an address",
-			list->names);
+			in_namespace(job->session), list->names);
 }
 
 static int choose(struct kdt_job *job, const struct ia_list *list, char *name)
@@ -118,13 +142,15 @@ static int choose(struct kdt_job *job, const struct ia_list *list, char *name)
 		strscpy(name, list->entries[0].ia_name, DAT_NAME_MAX_LENGTH);
 		return 0;
 	}
+	if (kdt_source(job->session))
+		return choose_by_source(job, name);
 	if (kdt_test_has_server(kdt_config(job)->plan.test) &&
 	    !kdt_address_is_loopback(&job->session->server))
 		return choose_by_route(job, name);
 	return choose_only_usable(job, list, name);
 }
 
-static u32 summarize_port(struct kdt_adapter *adapter)
+static u32 summarize_port(struct net *net, struct kdt_adapter *adapter)
 {
 	struct kdapltest_adapter *summary = &adapter->summary;
 	struct sockaddr_storage *addresses;
@@ -136,7 +162,8 @@ static u32 summarize_port(struct kdt_adapter *adapter)
 	if (!addresses)
 		return DAT_ERROR(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
 
-	ret = dat_registry_query(adapter->name, &status, addresses, KDAPLTEST_MAX_ADDRESSES);
+	ret = dat_registry_query_net(net, adapter->name, &status, addresses,
+				     KDAPLTEST_MAX_ADDRESSES);
 	summary->transport = status.transport;
 	summary->num_addresses = status.num_addresses;
 	for (i = 0; i < min(status.num_addresses, KDAPLTEST_MAX_ADDRESSES); i++)
@@ -169,8 +196,9 @@ static void summarize_limits(struct kdt_adapter *adapter)
 }
 
 /* Opens the IA of the adapter's name. The summary is filled even on failure. */
-static u32 open_and_summarize(struct kdt_adapter *adapter, struct dat_evd **async_evd)
+static u32 open_and_summarize(struct kdt_session *session, struct dat_evd **async_evd)
 {
+	struct kdt_adapter *adapter = &session->adapter;
 	struct kdapltest_adapter *summary = &adapter->summary;
 	u32 ret;
 
@@ -178,9 +206,10 @@ static u32 open_and_summarize(struct kdt_adapter *adapter, struct dat_evd **asyn
 	init_completion(&adapter->gone);
 	*async_evd = NULL;
 
-	ret = summarize_port(adapter);
+	ret = summarize_port(session->net, adapter);
 	if (ret == DAT_SUCCESS)
-		ret = dat_ia_open(adapter->name, ASYNC_QLEN, async_evd, &adapter->ia);
+		ret = dat_ia_open_net(session->net, adapter->name, ASYNC_QLEN, async_evd,
+				      &adapter->ia);
 	if (ret == DAT_SUCCESS)
 		ret = dat_ia_query(adapter->ia, NULL, DAT_IA_FIELD_ALL, &adapter->attr,
 				   DAT_PROVIDER_FIELD_ALL, &adapter->provider);
@@ -191,6 +220,8 @@ static u32 open_and_summarize(struct kdt_adapter *adapter, struct dat_evd **asyn
 		summary->state = KDAPLTEST_ADAPTER_LINK_DOWN;
 	else if (ret == DAT_ERR_NO_ADDRESS)
 		summary->state = KDAPLTEST_ADAPTER_NO_ADDRESS;
+	else if (DAT_GET_TYPE(ret) == DAT_MODEL_NOT_SUPPORTED)
+		summary->state = KDAPLTEST_ADAPTER_INIT_NET_ONLY;
 	else
 		summary->state = KDAPLTEST_ADAPTER_UNUSABLE;
 	return ret;
@@ -221,13 +252,16 @@ static int open_chosen(struct kdt_session *session, const struct ia_list *list)
 	struct dat_evd *async_evd;
 	u32 ret;
 
-	ret = open_and_summarize(adapter, &async_evd);
+	ret = open_and_summarize(session, &async_evd);
 	if (ret == DAT_ERR_LINK_DOWN)
 		return kdt_fail(job, "the link of %s is down: bring it up, or give -D one of %s",
 				adapter->name, list->names);
 	if (ret == DAT_ERR_NO_ADDRESS)
-		return kdt_fail(job, "%s has no IP address: add one, or give -D one of %s",
-				adapter->name, list->names);
+		return kdt_fail(job, "%s has no IP address%s: add one, or give -D one of %s",
+				adapter->name, in_namespace(session), list->names);
+	if (adapter->summary.state == KDAPLTEST_ADAPTER_INIT_NET_ONLY)
+		return kdt_fail(job, "on this kernel, %s works only in the initial network namespace: %s",
+				adapter->name, "use siw, or a newer kernel");
 	if (ret == DAT_SUCCESS)
 		ret = dat_evd_modify_upcall(async_evd, DAT_UPCALL_SINGLE_INSTANCE, &upcall);
 	if (ret != DAT_SUCCESS)
@@ -250,8 +284,23 @@ int kdt_adapter_open(struct kdt_session *session)
 	return err;
 }
 
-static bool has_gone(struct kdt_adapter *adapter)
+/* For a test that opens nothing. Without -D, the name stays empty. */
+int kdt_adapter_choose_named(struct kdt_session *session)
 {
+	struct ia_list *list;
+	int err;
+
+	if (!session->config.ia_name[0])
+		return 0;
+	list = list_ias(&session->job);
+	err = list ? choose_named(&session->job, list, session->adapter.name) : -EIO;
+	kvfree(list);
+	return err;
+}
+
+static bool has_gone(struct kdt_session *session)
+{
+	struct kdt_adapter *adapter = &session->adapter;
 	struct dat_ia_status status;
 	struct dat_pz *pz;
 
@@ -259,7 +308,7 @@ static bool has_gone(struct kdt_adapter *adapter)
 	if (dat_pz_create(adapter->ia, &pz) == DAT_ERR_ADAPTER_GONE)
 		return true;
 	/* A name that is no longer there may only have been changed. */
-	return DAT_GET_TYPE(dat_registry_query(adapter->name, &status, NULL, 0)) ==
+	return DAT_GET_TYPE(dat_registry_query_net(session->net, adapter->name, &status, NULL, 0)) ==
 	       DAT_PROVIDER_NOT_FOUND && wait_for_completion_timeout(&adapter->gone, REMOVAL_WAIT);
 }
 
@@ -272,7 +321,7 @@ bool kdt_adapter_close(struct kdt_session *session)
 	if (!adapter->ia)
 		return false;
 
-	gone = kdt_stopped(&session->job) && has_gone(adapter);
+	gone = kdt_stopped(&session->job) && has_gone(session);
 	kdt_call(&session->job, "close the IA", dat_ia_close(adapter->ia, DAT_CLOSE_ABRUPT_FLAG));
 	adapter->ia = NULL;
 	return gone || completion_done(&adapter->gone);
@@ -282,8 +331,12 @@ static void describe(struct kdt_job *job)
 {
 	struct kdt_adapter *adapter = &job->session->adapter;
 	struct dat_evd *async_evd;
-	u32 ret = open_and_summarize(adapter, &async_evd);
+	u32 ret = open_and_summarize(job->session, &async_evd);
+	enum dat_ia_fault fault;
 
+	if (!ret && !dat_registry_diagnose(job->session->net, adapter->name, &fault) &&
+	    fault == DAT_IA_FAULT_MANAGEMENT_QP)
+		adapter->summary.state = KDAPLTEST_ADAPTER_NO_CM;
 	/* Closed first, so that the reader does not find it among the IA's users. */
 	kdt_adapter_close(job->session);
 	if (DAT_GET_TYPE(ret) != DAT_PROVIDER_NOT_FOUND)

@@ -149,6 +149,10 @@ int kdt_buffer_init(struct kdt_buffer *buffer, const struct kdt_zone *zone, u32 
 		return err;
 
 	ret = register_memory(buffer, zone);
+	if (DAT_GET_SUBTYPE(ret) == DAT_RESOURCE_DEVICE)
+		return kdt_fail(zone->job, "cannot register a buffer of %u bytes: %s: %s",
+				buffer->length, dat_return_name(ret),
+				"iWARP must connect to itself for that, so check 'lo' and the firewall");
 	if (ret != DAT_SUCCESS)
 		return kdt_fail(zone->job, "cannot register a buffer of %u bytes: %s",
 				buffer->length, dat_return_name(ret));

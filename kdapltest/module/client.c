@@ -2,6 +2,7 @@
 /* The client of -T T, -T P and -T Q: asks a server for a test, and runs it. */
 #include <linux/slab.h>
 
+#include "kdapltest.h"
 #include "test.h"
 
 /* The control link's buffers. */
@@ -39,6 +40,10 @@ static int negotiate(struct attempt *attempt, u32 *first_qualifier)
 	err = kdt_link_send(link, HELLO, "our greeting to be sent") ?:
 	      kdt_link_post(link, COMMAND, KDAPLTEST_OP_SEND) ?:
 	      kdt_link_receive(link, "its reply to our command");
+	/* Our large packets may arrive while the server cannot send its own. Only it sees that. */
+	if (err && link->ended && !strstr(job->error, "MTU") && kdt_route_needs_jumbo_frames(job))
+		strlcat(job->error, ": our link has jumbo frames, so check that the MTUs of the two ends do not differ",
+			sizeof(job->error));
 	if (err)
 		return err;
 
@@ -83,12 +88,29 @@ static bool worth_retrying(const struct attempt *attempt)
 	       attempt->job.session->adapter.summary.transport == KDAPLTEST_IWARP;
 }
 
+/* Of a name with several addresses, one that the IA does not reach is not worth a timeout. */
+static noinline int check_route(struct kdt_job *job)
+{
+	struct kdt_session *session = job->session;
+	struct dat_route route;
+
+	if (!(session->config.flags & KDAPLTEST_NEED_ROUTE) ||
+	    kdt_address_is_loopback(&session->server))
+		return 0;
+	return kdt_route_find(job, session->adapter.name, &route);
+}
+
 void kdt_run_client(struct kdt_job *job)
 {
-	struct attempt *attempt = kzalloc(sizeof(*attempt), GFP_KERNEL);
+	struct attempt *attempt;
 	int status, attempts = 0;
 	bool again;
 
+	if (kdt_check_cm(job) || check_route(job))
+		return;
+	kdt_emit(job, KDAPLTEST_RECORD_REACHED, NULL, 0);
+
+	attempt = kzalloc(sizeof(*attempt), GFP_KERNEL);
 	if (!attempt) {
 		kdt_set_error(job, KDAPLTEST_FAILED, "cannot allocate the client's state");
 		return;

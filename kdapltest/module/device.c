@@ -4,25 +4,27 @@
 #include <linux/fs.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
+#include <linux/nsproxy.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <net/net_namespace.h>
 #include <kdapl_version.h>
 
 #include "kdapltest.h"
 
 static const struct {
 	void (*run)(struct kdt_job *job);
-	bool needs_ia;
+	int (*prepare)(struct kdt_session *session);
 } tests[] = {
-	[KDAPLTEST_SERVER]	= { kdt_run_server, true },
-	[KDAPLTEST_TRANSACTION]	= { kdt_run_client, true },
-	[KDAPLTEST_PERFORMANCE]	= { kdt_run_client, true },
-	[KDAPLTEST_LIMIT]	= { kdt_run_limit, true },
-	[KDAPLTEST_QUIT]	= { kdt_run_client, true },
-	[KDAPLTEST_FUNCTION]	= { kdt_run_function, true },
-	[KDAPLTEST_INFO]	= { kdt_run_info, false },
-	[KDAPLTEST_ROUTE]	= { kdt_run_route, false },
+	[KDAPLTEST_SERVER]	= { kdt_run_server, kdt_adapter_open },
+	[KDAPLTEST_TRANSACTION]	= { kdt_run_client, kdt_adapter_open },
+	[KDAPLTEST_PERFORMANCE]	= { kdt_run_client, kdt_adapter_open },
+	[KDAPLTEST_LIMIT]	= { kdt_run_limit, kdt_adapter_open },
+	[KDAPLTEST_QUIT]	= { kdt_run_client, kdt_adapter_open },
+	[KDAPLTEST_FUNCTION]	= { kdt_run_function, kdt_adapter_open },
+	[KDAPLTEST_INFO]	= { kdt_run_info },
+	[KDAPLTEST_ROUTE]	= { kdt_run_route, kdt_adapter_choose_named },
 };
 
 static void session_main(struct kdt_thread *thread)
@@ -34,7 +36,8 @@ static void session_main(struct kdt_thread *thread)
 	bool gone;
 
 	kdt_address_import(&session->server, &session->config.server);
-	if (!tests[test].needs_ia || !kdt_adapter_open(session))
+	kdt_address_import(&session->source, &session->config.path.source);
+	if (!tests[test].prepare || !tests[test].prepare(session))
 		tests[test].run(job);
 	gone = kdt_adapter_close(session);
 	kdt_refund_all(job);
@@ -62,6 +65,9 @@ static int session_start(struct kdt_session *session, const void __user *config)
 		return -EPROTO;
 	if (kdt_check_config(&session->config))
 		return -EINVAL;
+	if (session->net)
+		put_net(session->net);
+	session->net = get_net(current->nsproxy->net_ns);
 	return kdt_thread_start(&session->thread, session_main, "main");
 }
 
@@ -167,6 +173,8 @@ static int kdt_release(struct inode *inode, struct file *file)
 	wake_up_all(&session->wait);
 	kdt_thread_join(&session->thread);
 
+	if (session->net)
+		put_net(session->net);
 	kfifo_free(&session->records);
 	kvfree(session);
 	return 0;

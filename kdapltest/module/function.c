@@ -13,8 +13,8 @@ static bool set_up(struct kdt_fixture *f)
 		kdt_set_error(&f->job, KDAPLTEST_FAILED, "cannot allocate a buffer");
 		return false;
 	}
-	return SUCCEEDS(f, dat_ia_open(f->job.session->adapter.name, QLEN, &f->async_evd,
-				       &f->ia)) &&
+	return SUCCEEDS(f, dat_ia_open_net(f->job.session->net, f->job.session->adapter.name, QLEN,
+					   &f->async_evd, &f->ia)) &&
 	       SUCCEEDS(f, dat_pz_create(f->ia, &f->pz)) &&
 	       SUCCEEDS(f, dat_evd_kcreate(f->ia, QLEN, DAT_UPCALL_DISABLE, NULL,
 					   DAT_EVD_CR_FLAG | DAT_EVD_DTO_FLAG |

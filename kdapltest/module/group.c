@@ -24,6 +24,11 @@
 #define SLOWEST_OP_MS		50
 #define SLOWEST_BYTES_SHIFT	10	/* about a megabyte a second */
 
+static_assert(KDAPLTEST_PATH_TOS == DAT_PATH_TOS &&
+	      KDAPLTEST_PATH_ACK_TIMEOUT == DAT_PATH_ACK_TIMEOUT &&
+	      KDAPLTEST_PATH_RETRY_COUNT == DAT_PATH_RETRY_COUNT &&
+	      KDAPLTEST_PATH_RNR_RETRY_COUNT == DAT_PATH_RNR_RETRY_COUNT);
+
 static int post_pool_buffer(struct kdt_group *group, u32 index)
 {
 	return kdt_call(group->zone.job, "post to the SRQ",
@@ -70,6 +75,14 @@ static u32 create_ep(struct kdt_link *link)
 		.max_rdma_read_in = min(READ_DEPTH, limits->max_rdma_read_per_ep_in),
 		.max_rdma_read_out = min(READ_DEPTH, limits->max_rdma_read_per_ep_out),
 	};
+	const struct kdapltest_path *wanted = &session->config.path;
+	struct dat_ep_path path = {
+		.options = wanted->options,
+		.tos = wanted->tos,
+		.ack_timeout = wanted->ack_timeout,
+		.retry_count = wanted->retry_count,
+		.rnr_retry_count = wanted->rnr_retry_count,
+	};
 	u32 ret;
 
 	if (group->srq)
@@ -79,6 +92,8 @@ static u32 create_ep(struct kdt_link *link)
 		ret = dat_ep_create(group->zone.ia, group->zone.pz, evd, request_evd, evd, &attr,
 				    &link->ep);
 
+	if (!ret && path.options)
+		ret = dat_ep_set_path(link->ep, &path);
 	/* A probe and its deadline together stay within the timeout. */
 	return ret ?: dat_ep_set_keepalive(link->ep, timeout / 3, timeout / 2) ?:
 	       dat_set_consumer_context(link->ep, (union dat_context){ .as_64 = link->index });

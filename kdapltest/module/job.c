@@ -35,6 +35,19 @@ int kdt_call(struct kdt_job *job, const char *action, u32 ret)
 	return kdt_fail(job, "cannot %s: %s (%#x)", action, dat_return_name(ret), ret);
 }
 
+/* Fails the job if its adapter looks well, and yet can make no connection. */
+int kdt_check_cm(struct kdt_job *job)
+{
+	const char *name = job->session->adapter.name;
+	enum dat_ia_fault fault;
+
+	if (dat_registry_diagnose(job->session->net, name, &fault) ||
+	    fault != DAT_IA_FAULT_MANAGEMENT_QP)
+		return 0;
+	return kdt_fail(job, "the management QP of %s has failed, so nothing can connect: %s", name,
+			"run 'rdma link delete' and 'rdma link add' for rxe, or reload another driver");
+}
+
 int kdt_sleep(struct kdt_job *job, unsigned int ms)
 {
 	while (ms && !kdt_stopped(job)) {

@@ -59,6 +59,8 @@ struct kdt_adapter {
 struct kdt_session {
 	struct kdapltest_config config;	/* constant once started */
 	struct sockaddr_storage server;
+	struct sockaddr_storage source;
+	struct net *net;		/* referenced once started */
 	struct kdt_job job;
 	struct kdt_thread thread;
 	struct kdt_adapter adapter;
@@ -80,6 +82,7 @@ void kdt_job_init(struct kdt_job *job, struct kdt_session *session, struct kdt_j
 __printf(3, 4) void kdt_set_error(struct kdt_job *job, enum kdapltest_status status,
 				  const char *format, ...);
 int kdt_call(struct kdt_job *job, const char *action, u32 ret);
+int kdt_check_cm(struct kdt_job *job);
 int kdt_sleep(struct kdt_job *job, unsigned int ms);
 int kdt_wait_for(struct kdt_job *job, struct completion *completion);
 __printf(5, 6) void kdt_emit_text(struct kdt_job *job, enum kdapltest_record_type type,
@@ -107,6 +110,12 @@ static inline bool kdt_stopped(const struct kdt_job *job)
 static inline const struct kdapltest_config *kdt_config(const struct kdt_job *job)
 {
 	return &job->session->config;
+}
+
+/* The address that the user chose for this side, or NULL. */
+static inline const struct sockaddr *kdt_source(const struct kdt_session *session)
+{
+	return session->source.ss_family ? (const struct sockaddr *)&session->source : NULL;
 }
 
 /* budget.c */

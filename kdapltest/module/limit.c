@@ -52,7 +52,8 @@ static u32 open_ia(struct kdt_job *job, struct dat_ia **ia)
 {
 	struct dat_evd *async_evd = NULL;
 
-	return dat_ia_open(job->session->adapter.name, SMALL_QLEN, &async_evd, ia);
+	return dat_ia_open_net(job->session->net, job->session->adapter.name, SMALL_QLEN,
+			       &async_evd, ia);
 }
 
 static u32 create_evd(struct set *set, int qlen, struct dat_evd **evd)

@@ -25,20 +25,33 @@ static const char *operation_name(enum dat_dto_operation operation)
 	}
 }
 
-static int fail_lost(struct kdt_link *link, const char *what)
+/* A provider that cannot say why leaves the event's name. */
+static struct dat_ep_end end_of(const struct kdt_link *link)
 {
+	struct dat_ep_end end = {};
+
+	if (dat_ep_query_end(link->ep, &end))
+		strscpy(end.text, dat_event_name(link->ended), sizeof(end.text));
+	return end;
+}
+
+static noinline int fail_lost(struct kdt_link *link, const char *what)
+{
+	struct dat_ep_end end = end_of(link);
 	struct kdt_job *job = job_of(link);
 
 	if (link->fault == DAT_DTO_ERR_LOCAL_LENGTH)
 		return kdt_fail(job, "a message has the wrong length: too long for %s", what);
 	if (link->fault)
-		return kdt_fail(job, "%s failed with %s while we waited for %s",
+		return kdt_fail(job, "%s failed with %s while we waited for %s (%s)",
 				operation_name(link->faulty), dat_dto_status_name(link->fault),
-				what);
-	if (link->ended == DAT_CONNECTION_EVENT_DISCONNECTED)
+				what, end.text);
+	if (link->ended != DAT_CONNECTION_EVENT_DISCONNECTED)
+		return kdt_fail(job, "the connection was lost (%s) while we waited for %s",
+				end.text, what);
+	if (end.reason <= DAT_END_PEER)
 		return kdt_fail(job, "the peer disconnected while we waited for %s", what);
-	return kdt_fail(job, "the connection was lost (%s) while we waited for %s",
-			dat_event_name(link->ended), what);
+	return kdt_fail(job, "the peer disconnected while we waited for %s (%s)", what, end.text);
 }
 
 int kdt_link_fail_silent(struct kdt_link *link, const char *what)
@@ -82,8 +95,9 @@ int kdt_link_listen(struct kdt_link *link, u64 qualifier, bool reserved)
 	if (reserved)
 		ret = dat_rsp_create(group->zone.ia, qualifier, link->ep, group->evd, &link->rsp);
 	else
-		ret = dat_psp_create(group->zone.ia, qualifier, group->evd, DAT_PSP_CONSUMER_FLAG,
-				     &link->psp);
+		ret = dat_psp_create_at(group->zone.ia, qualifier, group->evd,
+					DAT_PSP_CONSUMER_FLAG, &link->psp,
+					kdt_source(job_of(link)->session));
 	if (DAT_GET_TYPE(ret) == DAT_CONN_QUAL_IN_USE)
 		return -EADDRINUSE;
 	return kdt_call(job_of(link), "listen for a test connection", ret);
@@ -130,10 +144,13 @@ static int try_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_stat
 
 	if (err)
 		return err;
-	ret = dat_ep_connect(link->ep, (struct sockaddr *)&session->server, qualifier,
-			     session->config.timeout_seconds * USEC_PER_SEC,
-			     greeting ? strlen(greeting) : 0, greeting, session->config.qos,
-			     DAT_CONNECT_DEFAULT_FLAG);
+	ret = dat_ep_connect_from(link->ep, (struct sockaddr *)&session->server, qualifier,
+				  session->config.timeout_seconds * USEC_PER_SEC,
+				  greeting ? strlen(greeting) : 0, greeting, session->config.qos,
+				  DAT_CONNECT_DEFAULT_FLAG, kdt_source(session));
+	if (ret == DAT_ERR_NO_ADDRESS && kdt_source(session))
+		return kdt_fail(job_of(link), "%s does not have the address %pISc: check --source",
+				session->adapter.name, kdt_source(session));
 	if (ret != DAT_SUCCESS)
 		return kdt_fail_as(job_of(link), if_absent,
 				   "%s cannot connect to %pISc (%s): check -s and -D",
@@ -153,25 +170,31 @@ static int prepare_retry(struct kdt_link *link)
 	       kdt_sleep(job_of(link), CONNECT_PAUSE_MS);
 }
 
+static bool is_busy(const struct kdt_link *link)
+{
+	return link->ended == DAT_CONNECTION_EVENT_PEER_REJECTED ||
+	       end_of(link).reason == DAT_END_BACKLOG_FULL;
+}
+
 static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
 {
 	struct kdt_job *job = job_of(link);
 	struct kdt_session *session = job->session;
 
-	switch (link->ended) {
-	case DAT_CONNECTION_EVENT_PEER_REJECTED:
+	if (is_busy(link))
 		return kdt_fail(job, "the server at %pISc port %llu is busy: try again later",
 				&session->server, qualifier);
-	case DAT_CONNECTION_EVENT_NON_PEER_REJECTED:
+	if (link->ended == DAT_CONNECTION_EVENT_NON_PEER_REJECTED) {
+		kdt_emit(job, KDAPLTEST_RECORD_REACHED, NULL, 0);
 		return kdt_fail_as(job, if_absent,
 				   "no server listens at %pISc port %llu: run 'kdapltest -T S' there",
 				   &session->server, qualifier);
-	default:
-		return kdt_fail_as(job, if_absent,
-				   "%s gets no answer from %pISc port %llu (%s): check -s and -D",
-				   session->adapter.name, &session->server, qualifier,
-				   dat_event_name(link->ended));
 	}
+	return kdt_check_cm(job) ?:
+	       kdt_fail_as(job, if_absent,
+			   "%s gets no answer from %pISc port %llu (%s): check -s and -D, and 'kdapltest -T I' there",
+			   session->adapter.name, &session->server, qualifier,
+			   dat_event_name(link->ended));
 }
 
 /* Connects to the session's server. If none is there, fails with @if_absent. */
@@ -183,8 +206,7 @@ int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status
 		err = try_connect(link, qualifier, if_absent);
 		if (err || link->established)
 			return err;
-		if (link->ended != DAT_CONNECTION_EVENT_PEER_REJECTED ||
-		    attempt == CONNECT_ATTEMPTS)
+		if (!is_busy(link) || attempt == CONNECT_ATTEMPTS)
 			return fail_connect(link, qualifier, if_absent);
 		err = prepare_retry(link);
 		if (err)

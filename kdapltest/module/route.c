@@ -70,20 +70,42 @@ static const char *why_unreached(u32 ret)
 		return "no route to it leads through an IA, or nothing answers there";
 	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_ADDRESS_MALFORMED)
 		return "it is not the address of one host";
+	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_ADDRESS_UNSUPPORTED)
+		return "--source is of the other IP version";
 	return dat_return_name(ret);
 }
 
-/* Finds the route to the session's server. */
-int kdt_route_find(struct kdt_job *job, struct dat_route *route)
+static struct dat_route_attr to_server(struct kdt_job *job, const char *ia_name, u32 seconds)
 {
-	struct sockaddr *server = (struct sockaddr *)&job->session->server;
+	return (struct dat_route_attr){
+		.net = job->session->net,
+		.destination = (struct sockaddr *)&job->session->server,
+		.source = kdt_source(job->session),
+		.ia_name = ia_name,
+		.timeout = seconds * USEC_PER_SEC,
+	};
+}
+
+/* Nothing agrees on an MTU between two RoCE hosts, and only 1024 fits every Ethernet link. */
+bool kdt_route_needs_jumbo_frames(struct kdt_job *job)
+{
+	struct dat_route_attr attr = to_server(job, job->session->adapter.name, 1);
+	struct dat_route route;
+
+	return job->session->adapter.summary.transport == KDAPLTEST_ROCE &&
+	       dat_route_find_attr(&attr, &route) == DAT_SUCCESS && route.mtu > 1024;
+}
+
+/* Finds the route to the session's server. */
+int kdt_route_find(struct kdt_job *job, const char *ia_name, struct dat_route *route)
+{
+	struct dat_route_attr attr = to_server(job, ia_name, kdt_config(job)->timeout_seconds);
 	struct lookup lookup = { COMPLETION_INITIALIZER_ONSTACK(lookup.done), route };
 	struct dat_route_request *request;
 	u32 ret;
 	int err;
 
-	ret = dat_route_resolve(server, kdt_config(job)->timeout_seconds * USEC_PER_SEC,
-				route_found, &lookup, &request);
+	ret = dat_route_resolve_attr(&attr, route_found, &lookup, &request);
 	if (ret == DAT_SUCCESS) {
 		err = kdt_wait_for(job, &lookup.done);
 		/* Also waits for the callback to be done with our stack. */
@@ -95,13 +117,15 @@ int kdt_route_find(struct kdt_job *job, struct dat_route *route)
 	if (ret == DAT_SUCCESS)
 		return 0;
 	return kdt_fail_as(job, KDAPLTEST_UNREACHED,
-			   "no IA reaches %pISc (%s): check the address, and see 'kdapltest -T I'",
-			   server, why_unreached(ret));
+			   "%s %s %pISc (%s): check the address, and see 'kdapltest -T I'",
+			   ia_name ?: "no IA", ia_name ? "does not reach" : "reaches",
+			   attr.destination, why_unreached(ret));
 }
 
 void kdt_run_route(struct kdt_job *job)
 {
 	const struct sockaddr_storage *server = &job->session->server;
+	const char *ia_name = job->session->adapter.name;
 	struct kdapltest_route result = {};
 	struct dat_route route;
 
@@ -111,7 +135,7 @@ void kdt_run_route(struct kdt_job *job)
 			      server);
 		return;
 	}
-	if (kdt_route_find(job, &route))
+	if (kdt_route_find(job, ia_name[0] ? ia_name : NULL, &route))
 		return;
 
 	kdt_address_export(&result.source, &route.source);

@@ -15,6 +15,8 @@ enum { HELLO, COMMAND, REPLY };
 /* Tests listen on the ports that follow the server's, in turn. */
 #define PORT_WINDOW	2000
 #define PORT_ATTEMPTS	64
+/* No event tells an idle server that no request can reach it any more. */
+#define CM_CHECK	(2 * HZ)
 
 struct server {
 	struct kdt_job *job;
@@ -223,8 +225,11 @@ static int start_listening(struct server *server)
 
 	ret = dat_evd_kcreate(adapter->ia, BACKLOG, DAT_UPCALL_DISABLE, NULL, DAT_EVD_CR_FLAG,
 			      &server->evd) ?:
-	      dat_psp_create(adapter->ia, qualifier, server->evd, DAT_PSP_CONSUMER_FLAG,
-			     &server->psp);
+	      dat_psp_create_at(adapter->ia, qualifier, server->evd, DAT_PSP_CONSUMER_FLAG,
+				&server->psp, kdt_source(job->session));
+	if (ret == DAT_ERR_NO_ADDRESS && kdt_source(job->session))
+		return kdt_fail(job, "%s does not have the address %pISc: check --source",
+				adapter->name, kdt_source(job->session));
 	if (DAT_GET_TYPE(ret) == DAT_CONN_QUAL_IN_USE)
 		return kdt_fail(job, "port %u of %s is in use: stop its server, or give another -n",
 				qualifier, adapter->name);
@@ -235,6 +240,7 @@ static int start_listening(struct server *server)
 
 static void take_clients(struct server *server)
 {
+	unsigned long check_at = jiffies + CM_CHECK;
 	struct dat_event event;
 	u32 ret;
 
@@ -245,6 +251,10 @@ static void take_clients(struct server *server)
 			admit_client(server, event.event_data.cr_arrival_event_data.cr_handle);
 		else if (DAT_GET_TYPE(ret) != DAT_TIMEOUT_EXPIRED)
 			kdt_call(server->job, "wait for a client", ret);
+		if (time_after(jiffies, check_at) && !server->num_clients) {
+			kdt_check_cm(server->job);
+			check_at = jiffies + CM_CHECK;
+		}
 		cond_resched();
 	}
 }
@@ -256,7 +266,7 @@ void kdt_run_server(struct kdt_job *job)
 	INIT_LIST_HEAD(&server.clients);
 	mutex_init(&server.port_lock);
 
-	if (!start_listening(&server))
+	if (!kdt_check_cm(job) && !start_listening(&server))
 		take_clients(&server);
 	if (server.psp)
 		kdt_call(job, "stop listening", dat_psp_free(server.psp));

@@ -34,15 +34,17 @@ def test_a_server_is_found_by_ipv6_address_and_by_name(guest):
     assert f"Server Net Address: {guest.addr6}\n" in job.stdout
 
     # The name's first address is on a link that has no adapter.
-    job = guest.run(f"""
+    by_name = f"""
         ip link add plain up type dummy; ip address add 2001:db8:9::1/64 dev plain nodad
-        printf "2001:db8:9::2 far\\n$ADDR far\\n" >hosts
+        printf "2001:db8:9::2 far\\n$ADDR far\\n198.18.0.1 far\\n" >hosts
         RESOLV_MULTI=on unshare -m sh -c 'mount --bind hosts /etc/hosts &&
-            kdapltest -T T -s far -d --timeout 3 -i 1 {PING_PONG}'
-        status=$?; ip link delete plain; exit $status""")
-    assert "Step: connecting to 2001:db8:9::2" in job.stdout
+            kdapltest -T T -s far -d --timeout 3600 -i 1 {PING_PONG}'
+        status=$?; ip link delete plain; exit $status"""
+    job = guest.run(by_name)
+    assert re.findall(r"Step: connecting to (\S+)", job.stdout) == [guest.addr]
     assert f"Server Name: far\nServer Net Address: {guest.addr}\n" in job.stdout
     stop(guest, server)
+    assert_fails(guest.run(by_name, check=False), f"no server listens at {guest.addr}")
 
 
 def test_a_spoiled_byte_fails_validation_at_its_operation_and_offset(guest):

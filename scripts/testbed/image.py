@@ -19,7 +19,8 @@ HERE = Path(__file__).parent
 # The kernel's modules that a guest can load, where that kernel has them.
 BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
 MODULES = BOOT_MODULES + """
-    virtio_net dummy veth 8021q sch_netem crc32_generic crc32c_generic
+    virtio_net dummy veth 8021q bridge bonding vrf sch_netem sch_prio cls_u32 act_gact
+    crc32_generic crc32c_generic
     rdma_rxe siw rdma_cm rdma_ucm ib_umad brd loop null_blk ext4 configfs nvme_rdma nvmet_rdma
     nfsd nfsv4 rpcrdma
 """.split()

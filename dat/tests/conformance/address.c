@@ -2,6 +2,7 @@
 /* An IA's addresses, IPv6, address translation, and watching the registry. */
 #include <linux/in.h>
 #include <net/ipv6.h>
+#include <net/net_namespace.h>
 #include "conformance.h"
 
 #define MAX_ADDRESSES 8
@@ -240,6 +241,35 @@ static void translation_checks_its_arguments(struct kunit *test)
 		  DAT_INVALID_ADDRESS);
 }
 
+static void translation_takes_a_source_and_an_ia(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	struct answer *answer = kit_alloc(kit, sizeof(*answer));
+	struct dat_route_attr attr = {
+		.net = &init_net,
+		.destination = address_of_kind(kit, IPV4),
+		.ia_name = kit->name,
+		.timeout = KIT_PATIENCE_US,
+	};
+
+	KIT_OK(test, dat_route_resolve_attr(&attr, keep_answer, answer, &answer->request));
+	KIT_UNTIL(test, atomic_read_acquire(&answer->calls));
+	KIT_OK(test, answer->result);
+	KIT_TRUE(test, same_address(&answer->route.source, attr.destination));
+
+	attr.source = attr.destination;
+	KIT_OK(test, dat_route_find_attr(&attr, &answer->route));
+	attr.ia_name = "nosuch0a";
+	KIT_FAILS(test, dat_route_find_attr(&attr, &answer->route), DAT_INVALID_ADDRESS);
+	BAD_ARG(test, dat_route_find_attr(NULL, &answer->route), 1);
+	BAD_ARG(test, dat_route_find_attr(&attr, NULL), 2);
+	BAD_ARG(test, dat_route_resolve_attr(&attr, NULL, NULL, &answer->request), 2);
+	BAD_ARG(test, dat_route_resolve_attr(&attr, keep_answer, NULL, NULL), 4);
+	attr.source = address_of_kind(kit, IPV6);
+	KIT_FAILS_AS(test, dat_route_find_attr(&attr, &answer->route), DAT_INVALID_ADDRESS,
+		     DAT_INVALID_ADDRESS_UNSUPPORTED);
+}
+
 struct watcher {
 	struct dat_watch *watch;
 	bool leaves;
@@ -283,6 +313,43 @@ static void watch_starts_with_the_present_ias_and_may_end_itself(struct kunit *t
 	}
 }
 
+static void initial_namespace_is_that_of_the_plain_calls(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	struct watcher *watcher = kit_alloc(kit, sizeof(*watcher));
+	struct dat_ia_status plain, named;
+	struct dat_evd *async = NULL;
+	enum dat_ia_fault fault;
+	int all, in_net;
+	struct dat_ia *ia;
+
+	KIT_OK(test, dat_ia_open_net(&init_net, kit->name, 1, &async, &ia));
+	KIT_OK(test, dat_ia_close(ia, GRACEFUL));
+	BAD_ARG(test, dat_ia_open_net(NULL, kit->name, 1, &async, &ia), 1);
+	BAD_ARG(test, dat_ia_open_net(&init_net, NULL, 1, &async, &ia), 2);
+	BAD_ARG(test, dat_ia_open_net(&init_net, kit->name, 1, &async, NULL), 5);
+
+	BAD_ARG(test, dat_registry_list_providers(0, &all, NULL), 3);
+	BAD_ARG(test, dat_registry_list_net(&init_net, 0, &in_net, NULL), 4);
+	BAD_ARG(test, dat_registry_list_net(NULL, 0, &in_net, NULL), 1);
+	KIT_EQ(test, in_net, all);
+
+	KIT_OK(test, dat_registry_query(kit->name, &plain, NULL, 0));
+	KIT_OK(test, dat_registry_query_net(&init_net, kit->name, &named, NULL, 0));
+	KIT_EQ(test, named.num_addresses, plain.num_addresses);
+	BAD_ARG(test, dat_registry_query_net(NULL, kit->name, &named, NULL, 0), 1);
+
+	KIT_OK(test, dat_registry_diagnose(&init_net, kit->name, &fault));
+	KIT_EQ(test, fault, DAT_IA_FAULT_NONE);
+	KIT_FAILS(test, dat_registry_diagnose(&init_net, "nosuch0a", &fault), DAT_PROVIDER_NOT_FOUND);
+	BAD_ARG(test, dat_registry_diagnose(&init_net, kit->name, NULL), 3);
+
+	BAD_ARG(test, dat_registry_watch_net(NULL, open_what_appears, watcher, &watcher->watch), 1);
+	KIT_OK(test, dat_registry_watch_net(&init_net, open_what_appears, watcher, &watcher->watch));
+	KIT_UNTIL(test, atomic_read_acquire(&watcher->added));
+	KIT_OK(test, dat_registry_unwatch(watcher->watch));
+}
+
 static struct kunit_case address_cases[] = {
 	KUNIT_CASE(registry_tells_the_link_and_the_addresses_in_order),
 	KUNIT_CASE_PARAM(listener_is_reached_at_each_address, kind_gen_params),
@@ -294,6 +361,8 @@ static struct kunit_case address_cases[] = {
 	KUNIT_CASE(address_without_a_route_fails_to_translate_and_to_connect),
 	KUNIT_CASE(cancel_says_whether_the_callback_ran_and_none_follows),
 	KUNIT_CASE(translation_checks_its_arguments),
+	KUNIT_CASE(translation_takes_a_source_and_an_ia),
+	KUNIT_CASE(initial_namespace_is_that_of_the_plain_calls),
 	KUNIT_CASE(watch_starts_with_the_present_ias_and_may_end_itself),
 	{}
 };

@@ -67,6 +67,28 @@ static void errno_is_the_nearest_one(struct kunit *test)
 	KIT_TRUE(test, dat_errno(~0U) < 0);
 }
 
+static void events_and_statuses_have_errnos(struct kunit *test)
+{
+	struct dat_event event = { .event_number = DAT_DTO_COMPLETION_EVENT };
+
+	KIT_EQ(test, dat_event_errno(&event), 0);
+	event.event_data.dto_completion_event_data.status = DAT_DTO_ERR_REMOTE_ACCESS;
+	KIT_EQ(test, dat_event_errno(&event), -EACCES);
+	event = (struct dat_event){ .event_number = DAT_RMR_BIND_COMPLETION_EVENT };
+	event.event_data.rmr_completion_event_data.status = DAT_DTO_ERR_FLUSHED;
+	KIT_EQ(test, dat_event_errno(&event), -ECANCELED);
+
+	event.event_number = DAT_CONNECTION_EVENT_ESTABLISHED;
+	KIT_EQ(test, dat_event_errno(&event), 0);
+	while (event.event_number++ != DAT_CONNECTION_EVENT_UNREACHABLE)
+		KIT_TRUE(test, dat_event_errno(&event) < 0);
+	for (int status = DAT_DTO_ERR_FLUSHED; status < 20; status++)
+		KIT_TRUE(test, dat_dto_errno(status) < 0);
+	for (int reason = DAT_END_NONE; reason <= DAT_END_MTU_MISMATCH; reason++)
+		KIT_TRUE(test, strstarts(dat_end_reason_name(reason), "DAT_END_"));
+	KUNIT_EXPECT_STREQ(test, dat_end_reason_name(-1), "unknown");
+}
+
 static void names_are_those_of_the_constants(struct kunit *test)
 {
 	KUNIT_EXPECT_STREQ(test, dat_return_name(0x8007002e), "DAT_INVALID_STATE_EP_UNCONNECTED");
@@ -91,6 +113,7 @@ static struct kunit_case codes_cases[] = {
 	KUNIT_CASE(every_defined_code_has_a_name_of_its_own),
 	KUNIT_CASE(strerror_refuses_undefined_codes),
 	KUNIT_CASE(errno_is_the_nearest_one),
+	KUNIT_CASE(events_and_statuses_have_errnos),
 	KUNIT_CASE(names_are_those_of_the_constants),
 	KUNIT_CASE(undefined_values_are_named_unknown),
 	{}

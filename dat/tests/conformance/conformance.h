@@ -14,7 +14,7 @@
 extern struct kunit_suite codes_suite, handles_suite, ia_suite, limits_suite, evd_suite,
 	upcall_suite, states_suite, connect_suite, disconnect_suite, modify_suite, listen_suite,
 	address_suite, post_suite, transfer_suite, lmr_suite, rmr_suite, srq_suite, fast_suite,
-	scatter_suite, extensions_suite;
+	scatter_suite, extensions_suite, ends_suite, traps_suite, wildcard_suite;
 
 #define CONFORMANCE_SUITE(subject)				\
 	struct kunit_suite subject##_suite = {			\

@@ -9,7 +9,8 @@
 	    &upcall_suite, &states_suite, &connect_suite, &disconnect_suite,	\
 	    &modify_suite, &listen_suite, &address_suite, &post_suite,		\
 	    &transfer_suite, &lmr_suite, &rmr_suite, &srq_suite, &fast_suite,	\
-	    &scatter_suite, &extensions_suite)
+	    &scatter_suite, &extensions_suite, &ends_suite, &traps_suite,	\
+	    &wildcard_suite)
 #define AS_ARRAY(...)	{ __VA_ARGS__ }
 
 #ifdef CONFIG_KUNIT

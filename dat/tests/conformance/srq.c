@@ -131,6 +131,54 @@ static void buffer_is_outstanding_until_its_event_is_taken(struct kunit *test)
 	KIT_EMPTY(test, r->kit->async);
 }
 
+static void buffers_come_back_when_their_events_are_discarded(struct kunit *test)
+{
+	struct dat_srq *srq;
+	struct rig *r = srq_rig(test, &srq, 4);
+	unsigned long cookies = 0;
+
+	for (int i = 0; i < 3; i++)
+		send_one(r);
+	KIT_EQ(test, srq_param(test, srq).available_dto_count, 1);
+	KIT_OK(test, dat_ep_disconnect(r->b->ep, ABRUPT));
+	KIT_ENDED(test, r->a);
+	reconnect(r);
+	KIT_EQ(test, srq_param(test, srq).available_dto_count, 4);
+
+	send_one(r);
+	KIT_OK(test, dat_ep_free(r->b->ep));
+	KIT_ENDED(test, r->a);
+	KIT_EQ(test, srq_param(test, srq).available_dto_count, 4);
+	BAD_STATE(test, dat_lmr_free(r->dst->lmr), LMR_IN_USE);
+
+	/* Each is as it was posted. */
+	r->b = srq_end(r->kit, srq);
+	KIT_OK(test, dat_ep_reset(r->a->ep));
+	kit_connect(r->a, r->b);
+	kit_fill(r->src, 0, RIG_BYTES, 7);
+	for (int i = 0; i < 4; i++) {
+		struct dat_event event;
+
+		send_one(r);
+		event = KIT_EVENT(test, r->b->recv, DAT_DTO_COMPLETION_EVENT);
+		KIT_EQ(test, dat_event_errno(&event), 0);
+		cookies |= BIT(cookie_of(&event));
+	}
+	KIT_EQ(test, cookies, 0xf);
+	KIT_TRUE(test, kit_holds(r->dst, 0, RIG_BYTES, 7));
+}
+
+static void buffer_whose_lmr_has_been_freed_does_not_come_back(struct kunit *test)
+{
+	struct dat_srq *srq;
+	struct rig *r = srq_rig(test, &srq, 1);
+
+	send_one(r);
+	KIT_OK(test, dat_lmr_free(r->dst->lmr));
+	KIT_OK(test, dat_ep_free(r->b->ep));
+	KIT_EQ(test, srq_param(test, srq).outstanding_dto_count, 0);
+}
+
 static void disconnect_leaves_the_buffers_and_reset_keeps_the_srq(struct kunit *test)
 {
 	struct dat_srq *srq;
@@ -141,7 +189,7 @@ static void disconnect_leaves_the_buffers_and_reset_keeps_the_srq(struct kunit *
 	KIT_ENDED(test, r->a);
 	KIT_EQ(test, srq_param(test, srq).available_dto_count, 2);
 	reconnect(r);
-	KIT_EQ(test, srq_param(test, srq).outstanding_dto_count, 2);
+	KIT_EQ(test, srq_param(test, srq).outstanding_dto_count, 3);
 	SAME(test, ep_param(test, r->b->ep).srq_handle, srq);
 	send_one(r);
 	KIT_DONE(test, r->b->recv, 1);
@@ -250,6 +298,8 @@ static struct kunit_case srq_cases[] = {
 	KUNIT_CASE(srq_calls_check_their_arguments),
 	KUNIT_CASE(buffer_goes_to_the_ep_that_gets_the_message),
 	KUNIT_CASE(buffer_is_outstanding_until_its_event_is_taken),
+	KUNIT_CASE(buffers_come_back_when_their_events_are_discarded),
+	KUNIT_CASE(buffer_whose_lmr_has_been_freed_does_not_come_back),
 	KUNIT_CASE(disconnect_leaves_the_buffers_and_reset_keeps_the_srq),
 	KUNIT_CASE(message_too_long_for_a_shared_buffer_breaks_the_connection),
 	KUNIT_CASE(resize_keeps_the_buffers_and_stops_at_them_and_the_mark),

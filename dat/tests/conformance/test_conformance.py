@@ -11,7 +11,7 @@ PARAMETERS = "/sys/module/ib_dat_provider/parameters"
 PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
 # Enough for every case, and few enough for those that reach the limits.
 MAX_OBJECTS = 40
-ALL_QUIRKS = 0x1fff
+ALL_QUIRKS = 0x7fff
 # A guest has no default route.
 UNROUTED = "2001:db8:ffff::1"
 
@@ -26,6 +26,7 @@ def conform(guest, kunit, request):
         # The strict adapter sends no packet, so no host can be silent to it.
         unused = guest.addr.rpartition(".")[0] + ".99"
         silent = {} if guest.transport == "strict" else {"silent": unused}
+        guest.run("rmmod dat_conformance dat_kit", check=False)
         guest.load("dat_kit", ia=guest.ia, slow=request.config.getoption("slow"),
                    unrouted=UNROUTED, **silent)
         cases = kunit("dat_conformance", only=only)
@@ -68,6 +69,25 @@ def test_with_every_port_taken(guest, conform):
         assert [case.outcome for case in conform("dat_listen.any_qualifier*")] == ["passed"]
     finally:
         guest.run(f"echo {before} >{PORT_RANGE}")
+
+
+@pytest.mark.on("6.12/siw", "6.12/strict")
+def test_reasons_and_returned_buffers_on_iwarp(conform):
+    for cases in "dat_ends", "dat_srq.buffer*":
+        assert "passed" in {case.outcome for case in conform(cases)}
+
+
+@pytest.mark.on("6.12/rxe", load=False)
+def test_a_wrong_context_and_a_refused_attribute_are_named_in_the_log(guest, conform):
+    guest.load("ib_dat_provider")
+    conform("dat_traps.wrong_context*")
+    assert re.findall("dat: (.* was called .*)", guest.log()) == [
+        "dat_ep_post_recv was called in a hard interrupt",
+        "dat_evd_dequeue was called in a hard interrupt",
+        *["dat_ep_free was called where it cannot sleep"] * 2,
+        "dat_ia_close was called from an upcall"]
+    conform("dat_limits", debug=1)
+    assert re.search(r"refusing max_recv_dtos = \d+, which must be from 0 to", guest.log())
 
 
 @pytest.mark.on("debug/siw", "debug/strict", "new/siw", "new/strict")

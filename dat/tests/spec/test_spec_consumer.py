@@ -21,6 +21,11 @@ def test_it_moves_its_text(guest):
     assert 'read back "written to the specification"' in guest.log()
 
 
+@pytest.mark.on("6.12/rxe")
+def test_a_consumer_with_untyped_handles_builds_without_a_warning_and_runs(guest):
+    assert guest.load("dat_untyped_consumer", ia=guest.ia, check=False).status == 0
+
+
 @pytest.mark.on("debug/rxe")
 def test_debug_logs_each_call_with_its_arguments_and_result(guest):
     switches = "/sys/module/dat/parameters/debug /sys/module/ib_dat_provider/parameters/debug"

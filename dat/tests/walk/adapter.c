@@ -2,6 +2,7 @@
 /* Steps on the registry, on IAs, and on handles of any type. */
 #include <linux/delay.h>
 #include <linux/slab.h>
+#include <net/net_namespace.h>
 
 #include "walk.h"
 
@@ -115,9 +116,10 @@ static void open_another(struct walker *w)
 	/* Sharing fails if the site is being closed. */
 	walk_exactly(w, w->site->ia);
 	w->bad_handle &= async == w->site->async->handle;
-	if (CALL(w, dat_ia_openv, walk_ia_name, 4, &async, &ia,
-		 walk_value(w, DAT_VERSION_MAJOR, 7), walk_below(w, 3),
-		 walk_one_in(w, 2)))
+	if (walk_one_in(w, 2) ?
+	    CALL(w, dat_ia_open_net, &init_net, walk_ia_name, 4, &async, &ia) :
+	    CALL(w, dat_ia_openv, walk_ia_name, 4, &async, &ia,
+		 walk_value(w, DAT_VERSION_MAJOR, 7), walk_below(w, 3), walk_one_in(w, 2)))
 		return;
 	if (CALL(w, dat_ia_close, ia, walk_below(w, 2)))
 		walk_fail("an empty IA did not close");
@@ -144,6 +146,7 @@ static void query_registry(struct walker *w)
 	struct dat_provider_info info, *list[8];
 	struct sockaddr_storage address;
 	struct dat_ia_status status;
+	enum dat_ia_fault fault;
 	int entries;
 
 	for (int i = 0; i < ARRAY_SIZE(list); i++)
@@ -152,6 +155,11 @@ static void query_registry(struct walker *w)
 	     &entries, list);
 	CALL(w, dat_registry_query, walk_value(w, true, false) ? walk_ia_name : "none",
 	     &status, &address, walk_below(w, 2));
+	CALL(w, dat_registry_list_net, &init_net, ARRAY_SIZE(list), &entries, list);
+	CALL(w, dat_registry_query_net, walk_value(w, true, false) ? &init_net : NULL,
+	     walk_ia_name, &status, &address, 1);
+	if (!CALL(w, dat_registry_diagnose, &init_net, walk_ia_name, &fault) && fault)
+		walk_fail("the IA has fault %d", fault);
 }
 
 static void called_back(struct walk_object *object)
@@ -178,7 +186,9 @@ static void start_watch(struct walker *w)
 	struct walk_object *watch = walk_new(w->site, WALK_WATCH, 2);
 	struct dat_watch *handle;
 
-	if (watch && !CALL(w, dat_registry_watch, watched, watch, &handle))
+	if (watch && !(walk_one_in(w, 2) ?
+		       CALL(w, dat_registry_watch, watched, watch, &handle) :
+		       CALL(w, dat_registry_watch_net, &init_net, watched, watch, &handle)))
 		walk_publish(watch, handle);
 }
 
@@ -200,14 +210,30 @@ void walk_callback_end(struct walker *w, struct walk_object *object)
 	walk_free_end(object, ret);
 }
 
+static struct dat_route_attr choose_route(struct walker *w)
+{
+	struct sockaddr *own = (struct sockaddr *)&w->site->round->address;
+
+	return (struct dat_route_attr){
+		.destination = own,
+		.source = walk_one_in(w, 2) ? own : NULL,
+		.ia_name = walk_one_in(w, 2) ? walk_ia_name : NULL,
+		.timeout = walk_value(w, USEC_PER_SEC, 0),
+	};
+}
+
 static void start_route(struct walker *w)
 {
 	struct walk_object *route = walk_new(w->site, WALK_ROUTE, 2);
 	struct dat_route_request *handle;
+	struct dat_route_attr attr;
 
-	if (!route ||
-	    CALL(w, dat_route_resolve, (struct sockaddr *)&w->site->round->address,
-		 walk_value(w, USEC_PER_SEC, 0), resolved, route, &handle))
+	if (!route)
+		return;
+	attr = choose_route(w);
+	if (walk_one_in(w, 2) ?
+	    CALL(w, dat_route_resolve, attr.destination, attr.timeout, resolved, route, &handle) :
+	    CALL(w, dat_route_resolve_attr, &attr, resolved, route, &handle))
 		return;
 	walk_publish(route, handle);
 	if (walk_one_in(w, 2))
@@ -216,10 +242,48 @@ static void start_route(struct walker *w)
 
 static void find_route(struct walker *w)
 {
+	struct dat_route_attr attr = choose_route(w);
 	struct dat_route route;
 
-	CALL(w, dat_route_find, (struct sockaddr *)&w->site->round->address,
-	     walk_value(w, USEC_PER_SEC, 0), &route);
+	if (walk_one_in(w, 2))
+		CALL(w, dat_route_find, attr.destination, attr.timeout, &route);
+	else
+		CALL(w, dat_route_find_attr, &attr, &route);
+}
+
+static u32 count_added(void *context, struct dat_ia *ia, void **ia_context)
+{
+	atomic_inc(context);
+	return DAT_SUCCESS;
+}
+
+static void refuse(void *ia_context, struct dat_ia *ia, struct dat_cr *cr)
+{
+	dat_cr_reject(cr);
+}
+
+static void count_removed(void *ia_context)
+{
+	atomic_dec(ia_context);
+}
+
+/* No EP connects to these few qualifiers, but the threads' listeners collide on them. */
+static void listen_everywhere(struct walker *w)
+{
+	atomic_t open = ATOMIC_INIT(0);
+	struct dat_listener_attr attr = {
+		.conn_qual = walk_value(w, 19990 + walk_below(w, 2), 0),
+		.context = &open,
+		.add = count_added,
+		.request = refuse,
+		.remove = count_removed,
+	};
+	struct dat_listener *listener;
+
+	if (!CALL(w, dat_listener_create, &attr, &listener) && CALL(w, dat_listener_free, listener))
+		walk_fail("a listener could not be freed");
+	if (atomic_read(&open))
+		walk_fail("a listener has left %d IAs", atomic_read(&open));
 }
 
 static void end_callback(struct walker *w)
@@ -260,15 +324,18 @@ static void use_any_handle(struct walker *w)
 static void query_object(struct walker *w)
 {
 	struct walk_object *object = walk_pick(w, walk_below(w, WALK_WATCH), NULL);
+	struct sockaddr_storage address;
 	struct dat_cr_param cr;
 
 	switch (object ? object->kind : DAT_HANDLE_TYPE_IA) {
 	case DAT_HANDLE_TYPE_CR:
 		CALL(w, dat_cr_query, walk_subject(w, object),
 		     walk_value(w, DAT_CR_FIELD_ALL, U32_MAX), &cr);
+		CALL(w, dat_cr_get_addresses, walk_subject(w, object), &address, NULL);
 		break;
 	case DAT_HANDLE_TYPE_EP:
 		QUERY(w, object, ep, EP);
+		CALL(w, dat_ep_get_addresses, walk_subject(w, object), NULL, &address);
 		break;
 	case DAT_HANDLE_TYPE_EVD:
 		QUERY(w, object, evd, EVD);
@@ -297,8 +364,12 @@ static void query_object(struct walker *w)
 static void name_numbers(struct walker *w)
 {
 	u32 number = walk_below(w, U32_MAX) >> walk_below(w, 32);
+	struct dat_event event = { .event_number = number };
 
 	walk_count_call(WALK_dat_errno, dat_errno(number) <= 0);
+	walk_count_call(WALK_dat_dto_errno, dat_dto_errno(number) <= 0);
+	walk_count_call(WALK_dat_event_errno, dat_event_errno(&event) <= 0);
+	walk_count_call(WALK_dat_end_reason_name, *dat_end_reason_name(number));
 	walk_count_call(WALK_dat_return_name, *dat_return_name(number));
 	walk_count_call(WALK_dat_event_name, *dat_event_name(number));
 	walk_count_call(WALK_dat_dto_status_name, *dat_dto_status_name(number));
@@ -314,7 +385,8 @@ static void pause(struct walker *w)
 const struct walk_step walk_adapter_steps[] = {
 	{ close_too_early,	3,	WALK_IN_SOFTIRQ },
 	{ sleep_in_softirq,	10,	WALK_IN_SOFTIRQ },
-	{ open_another,		2,	WALK_IN_THREAD },
+	{ open_another,		3,	WALK_IN_THREAD },
+	{ listen_everywhere,	2,	WALK_IN_THREAD },
 	{ query_ia,		3,	WALK_IN_UPCALL },
 	{ query_registry,	2,	WALK_IN_UPCALL },
 	{ start_watch,		2,	WALK_IN_UPCALL },

@@ -246,12 +246,32 @@ static void disconnect(struct walker *w)
 		     walk_value(w, DAT_CLOSE_GRACEFUL_FLAG, 2));
 }
 
+static void freed(void *context)
+{
+	struct walk_object *ep = context;
+
+	if (atomic_dec_return(&ep->ep.notices) < 0)
+		walk_fail("the free of an EP was announced twice");
+}
+
+static u32 free_and_notify(struct walker *w, struct walk_object *ep)
+{
+	u32 ret;
+
+	atomic_inc(&ep->ep.notices);
+	ret = CALL(w, dat_ep_free_notify, walk_subject(w, ep), freed, ep);
+	if (ret)
+		atomic_dec(&ep->ep.notices);
+	return ret;
+}
+
 void walk_ep_free(struct walker *w, struct walk_object *ep)
 {
 	struct mark mark = mark_ep(ep);
 
 	walk_free_begin(ep);
-	if (walk_free_end(ep, CALL(w, dat_ep_free, walk_subject(w, ep))))
+	if (walk_free_end(ep, walk_one_in(w, 2) ? free_and_notify(w, ep) :
+						  CALL(w, dat_ep_free, walk_subject(w, ep))))
 		excuse_ep(ep, mark);
 }
 
@@ -286,6 +306,8 @@ static void inspect(struct walker *w)
 	struct walk_object *ep = walk_pick(w, DAT_HANDLE_TYPE_EP, NULL);
 	bool recv_idle, request_idle;
 	enum dat_ep_state state;
+	struct dat_ep_attr attr;
+	struct dat_ep_end end;
 	int held, span;
 
 	if (!ep)
@@ -294,6 +316,22 @@ static void inspect(struct walker *w)
 	if (!CALL(w, dat_ep_recv_query, walk_subject(w, ep), &held, &span) &&
 	    (held < 0 || held != span))
 		walk_fail("an EP holds %d buffers, which span %d", held, span);
+	if (!CALL(w, dat_ep_query_end, walk_subject(w, ep), &end) &&
+	    (!end.reason != !end.error || !end.text[0]))
+		walk_fail("an end has reason %d and errno %d", end.reason, end.error);
+	CALL(w, dat_ep_default_attr, walk_subject(w, w->site->ia), &attr);
+}
+
+static void set_path(struct walker *w)
+{
+	struct walk_object *ep = walk_pick(w, DAT_HANDLE_TYPE_EP, NULL);
+	struct dat_ep_path path = { .ack_timeout = 18, .retry_count = 3, .rnr_retry_count = 6 };
+
+	if (!ep)
+		return;
+	path.options = walk_value(w, walk_below(w, 16), 16);
+	path.tos = walk_below(w, 256);
+	CALL(w, dat_ep_set_path, walk_subject(w, ep), &path);
 }
 
 static void tune(struct walker *w)
@@ -319,6 +357,7 @@ const struct walk_step walk_endpoint_steps[] = {
 	{ free_ep,		3,	WALK_IN_UPCALL },
 	{ recycle,		40,	WALK_IN_UPCALL },
 	{ inspect,		10,	WALK_IN_SOFTIRQ },
+	{ set_path,		3,	WALK_IN_SOFTIRQ },
 	{ tune,			8,	WALK_IN_SOFTIRQ },
 	{}
 };

@@ -276,13 +276,17 @@ static void wait_for_event(struct walker *w)
 	struct walk_object *evd = walk_pick(w, DAT_HANDLE_TYPE_EVD, NULL);
 	struct dat_event event;
 	unsigned long since;
+	u32 timeout;
 	bool first;
 
 	if (!evd)
 		return;
 	first = !test_and_set_bit_lock(CLAIM_WAIT, &evd->evd.claims);
 	since = walk_tick();
-	if (!CALL(w, dat_evd_wait, walk_subject(w, evd), 1000 * walk_below(w, 3), &event))
+	timeout = 1000 * walk_below(w, 3);
+	if (!(walk_one_in(w, 2) ?
+	      CALL(w, dat_evd_wait, walk_subject(w, evd), timeout, &event) :
+	      CALL(w, dat_evd_wait_interruptible, walk_subject(w, evd), timeout, &event)))
 		record(evd, &event, first ? WALK_BY_WAIT : WALK_UNORDERED, since);
 	if (first)
 		clear_bit_unlock(CLAIM_WAIT, &evd->evd.claims);

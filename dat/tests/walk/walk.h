@@ -138,6 +138,7 @@ struct walk_ep {
 	atomic_t established;
 	atomic_t ended;
 	atomic_t resets;
+	atomic_t notices;	/* of its free, that are due */
 	int settled;		/* attempts whose last event was handed out */
 };
 

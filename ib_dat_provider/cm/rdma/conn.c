@@ -24,6 +24,8 @@
 /* uDAPL starts a consumer's reject with this, and no other reject has it. */
 #define IBD_REJECT_MARKER	"\x02\x00\x02\x00"
 #define IBD_REJECT_MARKER_SIZE	4
+/* This one is ours, for a full backlog. To any other peer it is a plain refusal. */
+#define IBD_BUSY_MARKER		"busy"
 
 static_assert(IBD_RDMA_PRIVATE_DATA <= IBD_PRIVATE_ROOM);
 
@@ -34,6 +36,8 @@ struct ibd_rdma_conn {
 	struct rdma_cm_id *id;
 	unsigned long ep_id;		/* for logs and traces, which may outlast the EP */
 	u8 new_ids;			/* that have replaced the first */
+	u8 resolves;			/* of the address, that have been started */
+	bool resolve_due;		/* the connect work is to start the second */
 	bool answer_due;		/* iw_cm keeps the QP until it comes */
 	bool abandoned;			/* a request whose sender has given up */
 
@@ -41,7 +45,7 @@ struct ibd_rdma_conn {
 	struct completion begun;
 	struct completion peer_left;
 	struct ibd_connector connector;
-	struct work_struct connect;	/* where rdma_connect() blocks */
+	struct work_struct connect;	/* for the steps that no handler may take */
 };
 
 /* kmalloc would waste over a quarter. */
@@ -63,16 +67,17 @@ static struct ibd_rdma_conn *to_rdma_conn(struct ibd_conn *conn)
 	return container_of(conn, struct ibd_rdma_conn, conn);
 }
 
-/* @what becomes the EP's first error, unless it is NULL. */
-static void ibd_rdma_fail(struct ibd_rdma_conn *rc, enum ibd_reason reason, const char *what)
+/* @cause and @what become the EP's first error, unless the first is DAT_END_NONE. */
+static void ibd_rdma_fail(struct ibd_rdma_conn *rc, enum ibd_reason reason,
+			  enum dat_end_reason cause, const char *what)
 {
 	struct ibd_ep *ep = rc->conn.ep;
 
 	lockdep_assert_held(&rc->mutex);
 
 	ibd_ep_lock(ep);
-	if (!rc->conn.reason && what)
-		ibd_queues_note_error(&ep->queues, what);
+	if (!rc->conn.reason && cause)
+		ibd_queues_note_error(&ep->queues, cause, what);
 	ibd_conn_end(&rc->conn, reason);
 	ibd_ep_unlock(ep);
 }
@@ -86,13 +91,19 @@ static void ibd_rdma_check(struct ibd_rdma_conn *rc, int err, const char *what)
 	if (!err)
 		return;
 	ibd_dbg("EP %#lx: %s: error %d", rc->ep_id, what, err);
-	ibd_rdma_fail(rc, unreachable ? IBD_END_UNREACHABLE : IBD_END_FAULT, what);
+	if (unreachable)
+		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_UNREACHABLE, what);
+	else if (err == -ECONNREFUSED)
+		ibd_rdma_fail(rc, IBD_END_FAULT, DAT_END_NO_LISTENER, "nobody listens there");
+	else
+		ibd_rdma_fail(rc, IBD_END_FAULT,
+			      err == -ECONNRESET ? DAT_END_REFUSED : DAT_END_LOCAL_FAULT, what);
 }
 
 static void ibd_rdma_tune(struct ibd_rdma_conn *rc)
 {
-	if (rc->conn.params.tos)
-		rdma_set_service_type(rc->id, rc->conn.params.tos);
+	if (rc->conn.params.path.tos)
+		rdma_set_service_type(rc->id, rc->conn.params.path.tos);
 	if (rc->conn.ia->limits.transport == DAT_TRANSPORT_ROCE)
 		rdma_set_ack_timeout(rc->id, IBD_ROCE_ACK_TIMEOUT);
 }
@@ -100,11 +111,13 @@ static void ibd_rdma_tune(struct ibd_rdma_conn *rc)
 static void ibd_rdma_resolve(struct ibd_rdma_conn *rc)
 {
 	struct ibd_conn_params *params = &rc->conn.params;
+	unsigned int msecs = rc->resolves++ ? IBD_RESOLVE_MS - IBD_FIRST_RESOLVE_MS :
+					      IBD_FIRST_RESOLVE_MS;
 	union ibd_addr remote = params->remote;
 
 	ibd_rdma_tune(rc);
 	ibd_addr_set_port(&remote, ibd_qual_to_port(params->remote_qual));
-	ibd_rdma_check(rc, rdma_resolve_addr(rc->id, &params->local.sa, &remote.sa, IBD_RESOLVE_MS),
+	ibd_rdma_check(rc, rdma_resolve_addr(rc->id, &params->local.sa, &remote.sa, msecs),
 		       "cannot resolve the address");
 }
 
@@ -165,8 +178,10 @@ static void ibd_rdma_established(struct ibd_rdma_conn *rc, const struct rdma_con
 	struct ibd_conn *conn = &rc->conn;
 
 	if (conn->qp.quirks & IBD_QUIRKS_TCP_PEEK && !conn->qp.peek.sock)
-		ibd_tcp_peek_open(&conn->qp.peek, ibd_id_local(rc->id), ibd_id_remote(rc->id),
-				  rc->id->route.addr.dev_addr.bound_dev_if);
+		ibd_tcp_peek_open(&conn->qp.peek, ibd_id_net(rc->id), ibd_id_local(rc->id),
+				  ibd_id_remote(rc->id), rc->id->route.addr.dev_addr.bound_dev_if);
+	if (conn->ia->limits.transport == DAT_TRANSPORT_ROCE)
+		conn->path_mtu = ib_mtu_enum_to_int(rc->id->route.path_rec->mtu);
 	ibd_ep_lock(conn->ep);
 	if (conn->passive)
 		ibd_conn_establish(conn, NULL, 0);
@@ -182,23 +197,36 @@ static int ibd_rdma_response(struct ibd_rdma_conn *rc, const struct rdma_conn_pa
 	int err;
 
 	params->reads_out = min(params->reads_out, reply->initiator_depth);
-	err = ibd_id_ready_qp(rc->id, rc->conn.qp.hw, params->reads_in, params->reads_out) ?:
+	err = ibd_id_ready_qp(rc->id, rc->conn.qp.hw, params->reads_in, params->reads_out,
+			      &params->path) ?:
 	      rdma_accept(rc->id, NULL);
 	if (!err)
 		ibd_rdma_established(rc, reply);
 	return err;
 }
 
-/* Only the marker tells who refused: a destroyed id and a failed accept have the same status. */
-static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_conn_param *reply)
+static bool ibd_reject_has(const struct rdma_conn_param *reply, const char *marker)
 {
+	return reply->private_data_len >= IBD_REJECT_MARKER_SIZE &&
+	       !memcmp(reply->private_data, marker, IBD_REJECT_MARKER_SIZE);
+}
+
+/* Only a marker tells who refused: a destroyed id and a failed accept have the same status. */
+static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_cm_event *event)
+{
+	const struct rdma_conn_param *reply = &event->param.conn;
 	struct ibd_conn *conn = &rc->conn;
 
 	if (conn->state == IBD_CONN_ESTABLISHED) {
-		ibd_rdma_fail(rc, IBD_END_PEER, NULL);
-	} else if (conn->passive || reply->private_data_len < IBD_REJECT_MARKER_SIZE ||
-		   memcmp(reply->private_data, IBD_REJECT_MARKER, IBD_REJECT_MARKER_SIZE)) {
-		ibd_rdma_fail(rc, IBD_END_FAULT, "the request was refused or withdrawn");
+		ibd_rdma_fail(rc, IBD_END_PEER, DAT_END_NONE, NULL);
+	} else if (!conn->passive && ibd_reject_has(reply, IBD_BUSY_MARKER)) {
+		ibd_rdma_fail(rc, IBD_END_FAULT, DAT_END_BACKLOG_FULL, "the listener's backlog is full");
+	} else if (conn->passive || !ibd_reject_has(reply, IBD_REJECT_MARKER)) {
+		bool nobody = event->status == IB_CM_REJ_INVALID_SERVICE_ID ||
+			      event->status == -ECONNREFUSED;
+
+		ibd_rdma_check(rc, nobody ? -ECONNREFUSED : -ECONNRESET,
+			       "the request was refused or withdrawn");
 	} else {
 		ibd_ep_lock(conn->ep);
 		if (!conn->reason)
@@ -225,23 +253,38 @@ static void ibd_rdma_dispatch(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 		ibd_rdma_established(rc, &event->param.conn);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
-		ibd_rdma_rejected(rc, &event->param.conn);
+		ibd_rdma_rejected(rc, event);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		/* Only a peer that was connected says so, even if its last message was lost. */
 		if (rc->conn.passive && !rc->conn.ia->iwarp)
 			ibd_rdma_established(rc, NULL);
-		ibd_rdma_fail(rc, IBD_END_PEER, NULL);
+		ibd_rdma_fail(rc, IBD_END_PEER, DAT_END_NONE, NULL);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
+		/* A new try waits for the old one, and so cannot start in its handler. */
+		rc->resolve_due = event->status == -ETIMEDOUT && rc->resolves == 1;
+		if (rc->resolve_due) {
+			queue_work(rc->conn.ia->port->connect_wq, &rc->connect);
+			break;
+		}
+		fallthrough;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
+		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_UNREACHABLE,
+			      rdma_event_msg(event->event));
+		break;
 	case RDMA_CM_EVENT_UNREACHABLE:
-		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, rdma_event_msg(event->event));
+		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_TIMEOUT, "the handshake got no answer");
+		break;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		ibd_rdma_fail(rc, IBD_END_FAULT, event->event == RDMA_CM_EVENT_ADDR_CHANGE ?
+			      DAT_END_UNREACHABLE : DAT_END_ADAPTER_GONE, rdma_event_msg(event->event));
 		break;
 	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
 		break;
 	default:
-		ibd_rdma_fail(rc, IBD_END_FAULT, rdma_event_msg(event->event));
+		ibd_rdma_fail(rc, IBD_END_FAULT, DAT_END_REFUSED, rdma_event_msg(event->event));
 	}
 }
 
@@ -278,7 +321,7 @@ static bool ibd_rdma_try_new_id(struct ibd_rdma_conn *rc, int err)
 
 	if ((err != -EADDRNOTAVAIL && err != -EADDRINUSE) || rc->new_ids == IBD_MAX_NEW_IDS)
 		return false;
-	id = ibd_id_create(ibd_rdma_event, rc);
+	id = ibd_id_create(ibd_id_net(rc->id), ibd_rdma_event, rc);
 	if (!id)
 		return false;
 	rc->new_ids++;
@@ -311,8 +354,13 @@ static void ibd_rdma_connect_work(struct work_struct *work)
 
 	rdma_lock_handler(id);
 	mutex_lock(&rc->mutex);
-	if (!READ_ONCE(rc->conn.reason))
-		ibd_rdma_connect_blocking(rc);
+	if (!READ_ONCE(rc->conn.reason)) {
+		if (rc->resolve_due)
+			ibd_rdma_resolve(rc);
+		else
+			ibd_rdma_connect_blocking(rc);
+	}
+	rc->resolve_due = false;
 	mutex_unlock(&rc->mutex);
 	rdma_unlock_handler(id);
 
@@ -331,7 +379,7 @@ static struct ibd_rdma_conn *ibd_rdma_conn_alloc(struct ibd_ia *ia, const struct
 	mutex_init(&rc->mutex);
 	init_completion(&rc->begun);
 	init_completion(&rc->peer_left);
-	ibd_connector_init(&rc->connector);
+	ibd_connector_init(&rc->connector, ia->quirks);
 	INIT_WORK(&rc->connect, ibd_rdma_connect_work);
 	return rc;
 }
@@ -369,7 +417,7 @@ struct ibd_conn *ibd_rdma_create(struct ibd_ia *ia, const struct ibd_cm_ops *cm)
 
 	if (!rc)
 		return NULL;
-	rc->id = ibd_id_create(ibd_rdma_event, rc);
+	rc->id = ibd_id_create(ia->net, ibd_rdma_event, rc);
 	if (rc->id)
 		return &rc->conn;
 	ibd_rdma_free(&rc->conn);
@@ -395,7 +443,7 @@ static void ibd_rdma_begin(struct ibd_rdma_conn *rc, const void *data, u8 size)
 		ibd_rdma_check(rc, rc->abandoned ? -ECONNRESET :
 			       ibd_rdma_start_qp(rc, IBD_CONN_HANDSHAKE) ?:
 			       ibd_id_ready_qp(id, conn->qp.hw, conn->params.reads_in,
-					       conn->params.reads_out) ?:
+					       conn->params.reads_out, &conn->params.path) ?:
 			       rdma_accept(id, &param),
 			       "cannot accept");
 	} else {
@@ -425,6 +473,16 @@ void ibd_rdma_reject(struct ibd_conn *conn, const void *data, u8 size)
 		memcpy(message + IBD_REJECT_MARKER_SIZE, data, size);
 	rdma_reject(to_rdma_conn(conn)->id, message, IBD_REJECT_MARKER_SIZE + size,
 		    IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+void ibd_rdma_reject_id_busy(struct rdma_cm_id *id)
+{
+	rdma_reject(id, IBD_BUSY_MARKER, IBD_REJECT_MARKER_SIZE, IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+void ibd_rdma_reject_busy(struct ibd_conn *conn)
+{
+	ibd_rdma_reject_id_busy(to_rdma_conn(conn)->id);
 }
 
 /*

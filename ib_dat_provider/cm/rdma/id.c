@@ -7,18 +7,33 @@
 #include <linux/sched/signal.h>
 
 #include "cm/rdma/id.h"
+#include "core/netns.h"
 
 #define IBD_CONNECT_GRACE	msecs_to_jiffies(250)
 
 /* Returns NULL if there is no memory, which is all that can go wrong. */
-struct rdma_cm_id *ibd_id_create(rdma_cm_event_handler handler, void *context)
+struct rdma_cm_id *ibd_id_create(struct net *net, rdma_cm_event_handler handler, void *context)
 {
-	struct rdma_cm_id *id = rdma_create_id(&init_net, handler, context, RDMA_PS_TCP, IB_QPT_RC);
+	struct rdma_cm_id *id = rdma_create_id(net, handler, context, RDMA_PS_TCP, IB_QPT_RC);
 
 	return IS_ERR(id) ? NULL : id;
 }
 
-static int ibd_id_move_qp(struct rdma_cm_id *id, struct ib_qp *qp, enum ib_qp_state state, u8 reads)
+/* The handshake lets each side set some of these for the other. Our consumer has the last word. */
+static void ibd_apply_path(struct ib_qp_attr *attr, const struct dat_ep_path *path)
+{
+	if (path->options & DAT_PATH_TOS && attr->ah_attr.type == RDMA_AH_ATTR_TYPE_ROCE)
+		rdma_ah_retrieve_grh(&attr->ah_attr)->traffic_class = path->tos;
+	if (path->options & DAT_PATH_ACK_TIMEOUT)
+		attr->timeout = path->ack_timeout;
+	if (path->options & DAT_PATH_RETRY_COUNT)
+		attr->retry_cnt = path->retry_count;
+	if (path->options & DAT_PATH_RNR_RETRY_COUNT)
+		attr->rnr_retry = path->rnr_retry_count;
+}
+
+static int ibd_id_move_qp(struct rdma_cm_id *id, struct ib_qp *qp, enum ib_qp_state state, u8 reads,
+			  const struct dat_ep_path *path)
 {
 	struct ib_qp_attr attr = { .qp_state = state };
 	int mask, err;
@@ -30,6 +45,8 @@ static int ibd_id_move_qp(struct rdma_cm_id *id, struct ib_qp *qp, enum ib_qp_st
 	attr.max_rd_atomic = reads;
 	/* The default makes a late receive cost 655 ms. */
 	attr.min_rnr_timer = IB_RNR_TIMER_001_28;
+	if (path)
+		ibd_apply_path(&attr, path);
 	return ib_modify_qp(qp, &attr, mask);
 }
 
@@ -45,26 +62,28 @@ int ibd_id_init_qp(struct rdma_cm_id *id, struct ib_qp *qp)
 	int err;
 
 	if (!rdma_protocol_iwarp(id->device, id->port_num))
-		return ibd_id_move_qp(id, qp, IB_QPS_INIT, 0);
+		return ibd_id_move_qp(id, qp, IB_QPS_INIT, 0, NULL);
 	err = ib_modify_qp(qp, &attr, mask);
 	attr.qp_state = IB_QPS_RTR;
 	return err ?: ib_modify_qp(qp, &attr, mask);
 }
 
 /* Lets the QP send, once the peer's is known. Only then does INIT bring the access rights. */
-int ibd_id_ready_qp(struct rdma_cm_id *id, struct ib_qp *qp, u8 reads_in, u8 reads_out)
+int ibd_id_ready_qp(struct rdma_cm_id *id, struct ib_qp *qp, u8 reads_in, u8 reads_out,
+		    const struct dat_ep_path *path)
 {
 	if (rdma_protocol_iwarp(id->device, id->port_num))
 		return 0;
-	return ibd_id_move_qp(id, qp, IB_QPS_INIT, 0) ?:
-	       ibd_id_move_qp(id, qp, IB_QPS_RTR, reads_in) ?:
-	       ibd_id_move_qp(id, qp, IB_QPS_RTS, reads_out);
+	return ibd_id_move_qp(id, qp, IB_QPS_INIT, 0, NULL) ?:
+	       ibd_id_move_qp(id, qp, IB_QPS_RTR, reads_in, path) ?:
+	       ibd_id_move_qp(id, qp, IB_QPS_RTS, reads_out, path);
 }
 
 /* Connects from a worker that holds the id's handler lock. A signal ends a TCP connect. */
 int ibd_connector_run(struct ibd_connector *connector, struct rdma_cm_id *id,
 		      struct rdma_conn_param *param)
 {
+	struct ibd_netns_visit visit;
 	int err = -ECANCELED;
 
 	allow_signal(SIGINT);
@@ -73,8 +92,11 @@ int ibd_connector_run(struct ibd_connector *connector, struct rdma_cm_id *id,
 	connector->grace_ends = ibd_in(IBD_CONNECT_GRACE);
 	spin_unlock(&connector->lock);
 
-	if (connector->task)
+	if (connector->task) {
+		ibd_netns_enter(&visit, ibd_id_net(id), connector->quirks);
 		err = rdma_connect_locked(id, param);
+		ibd_netns_leave(&visit);
+	}
 
 	spin_lock(&connector->lock);
 	connector->task = NULL;

@@ -9,6 +9,7 @@
 
 #include "cm/rdma/conn.h"
 #include "cm/rdma/listen.h"
+#include "core/netns.h"
 #include "ep/cr.h"
 
 #define IBD_ANY_PORT_TRIES	32
@@ -32,8 +33,12 @@ static int ibd_listener_request(struct ibd_sp *sp, struct rdma_cm_id *id,
 	struct ibd_conn *conn;
 	unsigned int noio;
 
-	if (!ibd_id_is_on(id, sp->ia->port) || !ibd_cr_may_arrive(sp))
+	if (!ibd_id_is_on(id, sp->ia->port))
 		return -ECONNREFUSED;
+	if (!ibd_cr_may_arrive(sp)) {
+		ibd_rdma_reject_id_busy(id);
+		return -EBUSY;
+	}
 	noio = memalloc_noio_save();
 	conn = ibd_rdma_conn_of_request(sp->ia, sp->cm, id, request);
 	if (conn)
@@ -53,7 +58,6 @@ static int ibd_listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event
 
 	/* A bond has failed over, perhaps to another port. */
 	WRITE_ONCE(listener->stale, true);
-	ibd_addresses_changed();
 	ibd_defer(listener->sp->ia, &listener->sp->ia->refresh_listeners, 0);
 	return 0;
 }
@@ -63,6 +67,26 @@ static void ibd_listener_destroy(struct ibd_listener *listener)
 	rdma_destroy_id(listener->id);
 	list_del(&listener->link);
 	kfree(listener);
+}
+
+/* Returns -EADDRINUSE for any kind of rival. */
+static int ibd_listener_start(struct ibd_listener *listener, int backlog)
+{
+	struct rdma_cm_id *id = listener->id;
+	struct ibd_ia *ia = listener->sp->ia;
+	int err = rdma_bind_addr(id, &listener->addr.sa);
+	struct ibd_netns_visit visit;
+
+	/* Somebody's wildcard listener gives this. So does an address that no link has any more. */
+	if (err == -EADDRNOTAVAIL && id->route.addr.dev_addr.bound_dev_if)
+		return -EADDRINUSE;
+	if (err || !ibd_id_is_on(id, ia->port))
+		return err ?: -ENODEV;
+
+	ibd_netns_enter(&visit, ia->net, ia->quirks);
+	err = rdma_listen(id, backlog);
+	ibd_netns_leave(&visit);
+	return err;
 }
 
 /* The first listener of a service point without a qualifier chooses one. */
@@ -75,7 +99,7 @@ static int ibd_listener_create(struct ibd_sp *sp, const union ibd_addr *addr)
 
 	if (!listener)
 		return -ENOMEM;
-	id = ibd_id_create(ibd_listener_event, listener);
+	id = ibd_id_create(sp->ia->net, ibd_listener_event, listener);
 	if (!id) {
 		kfree(listener);
 		return -ENOMEM;
@@ -86,9 +110,7 @@ static int ibd_listener_create(struct ibd_sp *sp, const union ibd_addr *addr)
 	ibd_addr_set_port(&listener->addr, ibd_qual_to_port(sp->conn_qual));
 	list_add_tail(&listener->link, &sp->listeners);
 
-	err = rdma_bind_addr(id, &listener->addr.sa) ?:
-	      (ibd_id_is_on(id, sp->ia->port) ? 0 : -ENODEV) ?:
-	      rdma_listen(id, backlog);
+	err = ibd_listener_start(listener, backlog);
 	if (err) {
 		ibd_dbg("cannot listen on %pISpc: error %d", &listener->addr, err);
 		ibd_listener_destroy(listener);
@@ -112,8 +134,8 @@ static bool ibd_sp_wants(struct ibd_sp *sp, const union ibd_addr *addr)
 static u32 ibd_sp_listen(struct ibd_sp *sp)
 {
 	struct ibd_listener *listener, *next;
-	union ibd_addr *list;
-	int i, count = ibd_port_addresses(sp->ia->port, &list);
+	struct ibd_address *list;
+	int i, count = ibd_port_addresses(sp->ia->port, sp->ia->net, &list);
 	u32 ret = DAT_SUCCESS;
 
 	if (count < 0)
@@ -123,13 +145,15 @@ static u32 ibd_sp_listen(struct ibd_sp *sp)
 			ibd_listener_destroy(listener);
 
 	for (i = 0; i < count; i++) {
-		int err = ibd_sp_wants(sp, &list[i]) ? ibd_listener_create(sp, &list[i]) : 0;
+		const union ibd_addr *addr = &list[i].addr;
+		int err = ibd_sp_wants(sp, addr) ? ibd_listener_create(sp, addr) : 0;
 
-		/* The second is what somebody's wildcard listener gives. */
-		if (err == -EADDRINUSE || err == -EADDRNOTAVAIL)
+		if (err == -EADDRINUSE)
 			ret = DAT_FAILURE(CONN_QUAL_IN_USE);
 		else if (err == -ENOMEM)
 			ret = ret ?: DAT_OUT_OF(MEMORY);
+		else if (err)	/* This must not keep the other addresses from being served. */
+			ibd_sps_refresh_later(sp->ia);
 	}
 	kvfree(list);
 	return ret ?: list_empty(&sp->listeners) ? DAT_ERR_NO_ADDRESS : DAT_SUCCESS;

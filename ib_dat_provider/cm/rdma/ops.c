@@ -15,6 +15,7 @@ const struct ibd_cm_ops ibd_rdma_cm_ops = {
 	.connect		= ibd_rdma_connect,
 	.accept			= ibd_rdma_accept,
 	.reject			= ibd_rdma_reject,
+	.reject_busy		= ibd_rdma_reject_busy,
 	.listen			= ibd_rdma_listen,
 	.unlisten		= ibd_rdma_unlisten,
 	.comm_est		= ibd_rdma_comm_est,

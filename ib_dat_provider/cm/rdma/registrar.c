@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Kernel memory can be registered only by a work request, on a connected QP of the same PD.
- * So a PZ that needs an MR gets a registrar: a pair of QPs of its own, connected through the
- * port's own address. They never carry data, and the registrations outlive them. After any
- * error the registrar is dropped, and made again on demand.
+ * Kernel memory can be registered only by a work request, on a QP of the same PD that is ready
+ * to send. So a PZ that needs an MR gets a registrar. On InfiniBand and RoCE that is one QP,
+ * aimed at itself. On iWARP, and on an adapter that will not have that, it is a pair of QPs,
+ * connected through whichever of the port's addresses works. They never carry data, and the
+ * registrations outlive them. After any error the registrar is dropped, and made again on demand.
  *
  * Connecting and destroying the pair can block for as long as the network likes. So workers
  * do both, and a caller waits for the first only until its deadline, and never for the
@@ -14,6 +15,8 @@
 
 #include "cm/rdma/id.h"
 #include "cm/rdma/registrar.h"
+#include "core/netns.h"
+#include "mem/self_qp.h"
 
 #define IBD_REGISTRAR_RESOLVE_MS	10000
 #define IBD_REGISTRAR_DEPTH		2
@@ -22,6 +25,8 @@ enum { IBD_ACTIVE, IBD_PASSIVE, IBD_SIDES };
 
 struct ibd_registrar {
 	struct ibd_port *port;
+	struct net *net;	/* referenced, in a pair */
+	union ibd_addr address;
 	struct ibd_pd *pd;
 	struct ib_cq *cq;
 	struct ib_cqe cqe;
@@ -83,7 +88,7 @@ static int ibd_registrar_request(struct ibd_registrar *reg, struct rdma_cm_id *i
 		return -ECONNREFUSED;
 
 	reg->ids[IBD_PASSIVE] = id;
-	if (ibd_id_init_qp(id, qp) || ibd_id_ready_qp(id, qp, 1, 1) || rdma_accept(id, &param))
+	if (ibd_id_init_qp(id, qp) || ibd_id_ready_qp(id, qp, 1, 1, NULL) || rdma_accept(id, &param))
 		ibd_registrar_step(reg, false);
 	return 0;
 }
@@ -99,7 +104,7 @@ static int ibd_registrar_event(struct rdma_cm_id *id, struct rdma_cm_event *even
 		err = ibd_registrar_request(reg, id, &event->param.conn);
 		break;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
-		ibd_registrar_step(reg, !ibd_id_ready_qp(id, reg->qps[IBD_ACTIVE], 1, 1) &&
+		ibd_registrar_step(reg, !ibd_id_ready_qp(id, reg->qps[IBD_ACTIVE], 1, 1, NULL) &&
 					!rdma_accept(id, NULL));
 		break;
 	default:
@@ -127,7 +132,7 @@ static int ibd_registrar_send_request(struct ibd_registrar *reg, struct rdma_cm_
 static int ibd_registrar_connect_to(struct ibd_registrar *reg, union ibd_addr *source,
 				    union ibd_addr *listener)
 {
-	struct rdma_cm_id *id = ibd_id_create(ibd_registrar_event, reg);
+	struct rdma_cm_id *id = ibd_id_create(reg->net, ibd_registrar_event, reg);
 
 	if (!id)
 		return -ENOMEM;
@@ -145,23 +150,21 @@ static int ibd_registrar_connect_to(struct ibd_registrar *reg, union ibd_addr *s
 
 static u32 ibd_registrar_connect(struct ibd_registrar *reg)
 {
-	struct rdma_cm_id *listener;
-	union ibd_addr address;
-	u32 ret;
+	struct rdma_cm_id *listener = ibd_id_create(reg->net, ibd_registrar_event, reg);
+	struct ibd_netns_visit visit;
 	int err;
 
-	ret = ibd_port_first_address(reg->port, &address);
-	if (ret)
-		return ret;
-	listener = ibd_id_create(ibd_registrar_event, reg);
 	if (!listener)
 		return DAT_OUT_OF(MEMORY);
 
-	err = rdma_bind_addr(listener, &address.sa) ?: rdma_listen(listener, 1) ?:
-	      ibd_registrar_connect_to(reg, &address, ibd_id_local(listener));
+	ibd_netns_enter(&visit, reg->net, reg->connector.quirks);
+	err = rdma_bind_addr(listener, &reg->address.sa) ?: rdma_listen(listener, 1);
+	ibd_netns_leave(&visit);
+	err = err ?: ibd_registrar_connect_to(reg, &reg->address, ibd_id_local(listener));
 	rdma_destroy_id(listener);
 	if (err)
-		ibd_dbg("cannot connect the QPs that register memory: error %d", err);
+		ibd_dbg("cannot connect the QPs that register memory, on %pISc: error %d",
+			&reg->address, err);
 	return err ? DAT_OUT_OF(DEVICE) : DAT_SUCCESS;
 }
 
@@ -194,6 +197,8 @@ static void ibd_registrar_release_work(struct work_struct *work)
 	if (reg->cq)
 		ib_free_cq(reg->cq);
 	ibd_pd_put(reg->pd);
+	if (reg->net)
+		put_net(reg->net);
 	kfree(reg);
 }
 
@@ -214,7 +219,7 @@ static void ibd_registrar_done(struct ib_cq *cq, struct ib_wc *wc)
 			   wc->status == IB_WC_SUCCESS);
 }
 
-static u32 ibd_registrar_create_qps(struct ibd_registrar *reg)
+static u32 ibd_registrar_create_qps(struct ibd_registrar *reg, int sides)
 {
 	struct ib_cq *cq;
 
@@ -223,7 +228,7 @@ static u32 ibd_registrar_create_qps(struct ibd_registrar *reg)
 		return DAT_OUT_OF(TEVD);
 	reg->cq = cq;
 
-	for (int side = 0; side < IBD_SIDES; side++) {
+	for (int side = 0; side < sides; side++) {
 		struct ib_qp_init_attr attr = {
 			.send_cq = cq,
 			.recv_cq = cq,
@@ -251,7 +256,9 @@ static u32 ibd_registrar_create_qps(struct ibd_registrar *reg)
 	__met;										\
 })
 
-static u32 ibd_registrar_start(struct ibd_ia *ia, struct ibd_pz *pz, ibd_time_t deadline)
+/* Makes a pair on @address, or a single QP if that is NULL. */
+static u32 ibd_registrar_start(struct ibd_ia *ia, struct ibd_pz *pz, const union ibd_addr *address,
+			       ibd_time_t deadline)
 {
 	struct ibd_registrar *reg = kzalloc(sizeof(*reg), GFP_KERNEL);
 	u32 ret;
@@ -262,19 +269,57 @@ static u32 ibd_registrar_start(struct ibd_ia *ia, struct ibd_pz *pz, ibd_time_t 
 	reg->pd = ibd_pd_get(pz->pd);
 	reg->cqe.done = ibd_registrar_done;
 	reg->cookie = get_random_u64();
-	ibd_connector_init(&reg->connector);
+	ibd_connector_init(&reg->connector, ia->quirks);
 	INIT_WORK(&reg->connect, ibd_registrar_connect_work);
 	INIT_WORK(&reg->release, ibd_registrar_release_work);
 	pz->registrar = reg;
 
-	ret = ibd_registrar_create_qps(reg);
+	ret = ibd_registrar_create_qps(reg, address ? IBD_SIDES : 1);
 	if (ret)
 		return ret;
+	if (!address)
+		return ibd_qp_aim_at_itself(reg->port, reg->qps[IBD_ACTIVE]) ? DAT_OUT_OF(DEVICE) :
+									       DAT_SUCCESS;
+	reg->net = get_net(ia->net);
+	reg->address = *address;
 	queue_work(reg->port->registrar_wq, &reg->connect);
 	/* This pairs with the worker. */
 	if (!ibd_registrar_await(ia, smp_load_acquire(&reg->tried), deadline))
 		return DAT_OUT_OF(DEVICE);
 	return reg->result;
+}
+
+/* A firewall may silence any address, so each but the last gets half of the time that is left. */
+static u32 ibd_registrar_start_pair(struct ibd_ia *ia, struct ibd_pz *pz, ibd_time_t deadline)
+{
+	struct ibd_address *list;
+	int count = ibd_port_addresses(ia->port, ia->net, &list);
+	u32 ret = READ_ONCE(ia->port->link_up) ? DAT_ERR_NO_ADDRESS : DAT_ERR_LINK_DOWN;
+
+	if (count < 0)
+		return DAT_OUT_OF(MEMORY);
+	for (int i = 0; i < count && READ_ONCE(ia->port->link_up); i++) {
+		ret = ibd_registrar_start(ia, pz, &list[i].addr, i == count - 1 ? deadline :
+					  ibd_in(ibd_time_left(deadline) / 2));
+		if (ret != DAT_OUT_OF(DEVICE) || READ_ONCE(ia->gone) || ibd_is_due(deadline))
+			break;
+		ibd_registrar_release(pz);
+	}
+	kvfree(list);
+	return ret;
+}
+
+static u32 ibd_registrar_make(struct ibd_ia *ia, struct ibd_pz *pz, ibd_time_t deadline)
+{
+	u32 ret;
+
+	if (!ia->iwarp && !pz->try_pair) {
+		ret = ibd_registrar_start(ia, pz, NULL, deadline);
+		if (ret != DAT_OUT_OF(DEVICE))
+			return ret;
+		ibd_registrar_release(pz);
+	}
+	return ibd_registrar_start_pair(ia, pz, deadline);
 }
 
 static u32 ibd_registrar_post(struct ibd_ia *ia, struct ibd_registrar *reg, struct ib_mr *mr,
@@ -320,8 +365,10 @@ static u32 ibd_registrar_register(struct ibd_pz *pz, struct ib_mr *mr, int acces
 	if (pz->registrar && READ_ONCE(pz->registrar->broken))
 		ibd_registrar_release(pz);
 	if (!pz->registrar)
-		ret = ibd_registrar_start(ia, pz, deadline);
+		ret = ibd_registrar_make(ia, pz, deadline);
 	ret = ret ?: ibd_registrar_post(ia, pz->registrar, mr, access, deadline);
+	/* If the single QP took no request, the caller's next try goes the other way. */
+	pz->try_pair = ret && pz->registrar && !pz->registrar->net;
 	if (ret)
 		ibd_registrar_release(pz);
 

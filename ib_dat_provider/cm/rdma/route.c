@@ -9,11 +9,13 @@
 #include "cm/rdma/id.h"
 #include "cm/rdma/route.h"
 #include "core/ports.h"
+#include "core/source.h"
 
 #define IBD_UNREACHABLE	DAT_ERROR(DAT_INVALID_ADDRESS, DAT_INVALID_ADDRESS_UNREACHABLE)
 
 struct ibd_lookup {
 	struct dat_route_query *query;
+	union ibd_addr source;
 	int status;	/* -EINPROGRESS until the step has ended */
 };
 
@@ -40,16 +42,17 @@ static int ibd_lookup_status(struct ibd_lookup *lookup)
 	return smp_load_acquire(&lookup->status);
 }
 
-static int ibd_lookup_step(struct ibd_lookup *lookup, struct rdma_cm_id *id, bool route)
+static int ibd_lookup_step(struct ibd_lookup *lookup, struct rdma_cm_id *id, bool route,
+			   unsigned int most_msecs)
 {
+	unsigned int msecs = min(jiffies_to_msecs(ibd_lookup_time_left(lookup)), most_msecs);
 	struct dat_route_query *query = lookup->query;
-	unsigned int msecs = jiffies_to_msecs(ibd_lookup_time_left(lookup));
 	struct sockaddr *destination = (struct sockaddr *)&query->route.destination;
 	int err;
 
 	WRITE_ONCE(lookup->status, -EINPROGRESS);
 	err = route ? rdma_resolve_route(id, msecs) :
-		      rdma_resolve_addr(id, NULL, destination, msecs);
+		      rdma_resolve_addr(id, &lookup->source.sa, destination, msecs);
 	if (err)
 		return err;
 	wait_event_idle_timeout(query->wait,
@@ -60,13 +63,13 @@ static int ibd_lookup_step(struct ibd_lookup *lookup, struct rdma_cm_id *id, boo
 	return err == -EINPROGRESS ? -ETIMEDOUT : err;
 }
 
-static u32 ibd_link_mtu(int ifindex)
+static u32 ibd_link_mtu(struct net *net, int ifindex)
 {
 	struct net_device *netdev;
 	u32 mtu;
 
 	rcu_read_lock();
-	netdev = dev_get_by_index_rcu(&init_net, ifindex);
+	netdev = dev_get_by_index_rcu(net, ifindex);
 	mtu = netdev ? READ_ONCE(netdev->mtu) : 0;
 	rcu_read_unlock();
 	return mtu;
@@ -75,10 +78,13 @@ static u32 ibd_link_mtu(int ifindex)
 static int ibd_route_describe(struct dat_route *route, struct rdma_cm_id *id)
 {
 	struct sa_path_rec *path = id->route.path_rec;
+	char name[DAT_NAME_MAX_LENGTH];
 	union ib_gid sgid, dgid;
 
-	if (!ibd_port_name(id->device, id->port_num, route->ia_name, &route->transport))
+	if (!ibd_port_name(id->device, id->port_num, name, &route->transport) ||
+	    (route->ia_name[0] && strcmp(route->ia_name, name)))
 		return -ENODEV;
+	strscpy(route->ia_name, name, sizeof(route->ia_name));
 
 	ibd_addr_copy((union ibd_addr *)&route->source, ibd_id_local(id));
 	route->port = id->port_num;
@@ -86,7 +92,7 @@ static int ibd_route_describe(struct dat_route *route, struct rdma_cm_id *id)
 	memcpy(route->sgid, &sgid, sizeof(route->sgid));
 	memcpy(route->dgid, &dgid, sizeof(route->dgid));
 	if (route->transport == DAT_TRANSPORT_IWARP) {
-		route->mtu = ibd_link_mtu(id->route.addr.dev_addr.bound_dev_if);
+		route->mtu = ibd_link_mtu(ibd_id_net(id), id->route.addr.dev_addr.bound_dev_if);
 		return 0;
 	}
 
@@ -100,17 +106,49 @@ static int ibd_route_describe(struct dat_route *route, struct rdma_cm_id *id)
 	return 0;
 }
 
-u32 ibd_route_resolve(struct dat_route_query *query)
+/*
+ * rdma_cm would wait for a neighbour's answer before it saw that no adapter is on that link.
+ * Given the source, it fails at once.
+ */
+static u32 ibd_lookup_source(struct ibd_lookup *lookup, struct net *net)
+{
+	const struct dat_route *route = &lookup->query->route;
+	struct ibd_port *port;
+	union ibd_addr remote;
+	u32 ret;
+
+	ibd_addr_copy(&remote, &route->destination);
+	ibd_addr_copy(&lookup->source, &route->source);
+	if (lookup->source.sa.sa_family)
+		return DAT_SUCCESS;
+	if (!route->ia_name[0])
+		return ibd_route_source(net, &remote, 0, &lookup->source) ? DAT_SUCCESS :
+									    IBD_UNREACHABLE;
+	port = ibd_port_find(route->ia_name);
+	if (!port)
+		return IBD_UNREACHABLE;
+	ret = ibd_routed_source(port, net, &remote, &lookup->source);
+	ib_device_put(port->device);
+	ibd_port_put(port);
+	return ret == DAT_ERR_NO_ADDRESS ? IBD_UNREACHABLE : ret;
+}
+
+u32 ibd_route_resolve(struct dat_route_query *query, struct net *net)
 {
 	struct ibd_lookup lookup = { .query = query };
+	u32 ret = ibd_lookup_source(&lookup, net);
 	struct rdma_cm_id *id;
 	int err;
 
-	id = ibd_id_create(ibd_lookup_event, &lookup);
+	if (ret)
+		return ret;
+	id = ibd_id_create(net, ibd_lookup_event, &lookup);
 	if (!id)
 		return DAT_OUT_OF(MEMORY);
-	err = ibd_lookup_step(&lookup, id, false) ?:
-	      ibd_lookup_step(&lookup, id, true) ?:
+	err = ibd_lookup_step(&lookup, id, false, IBD_FIRST_RESOLVE_MS);
+	if (ibd_lookup_status(&lookup) == -ETIMEDOUT && !ibd_is_due(query->deadline))
+		err = ibd_lookup_step(&lookup, id, false, UINT_MAX);
+	err = err ?: ibd_lookup_step(&lookup, id, true, UINT_MAX) ?:
 	      ibd_route_describe(&query->route, id);
 	rdma_destroy_id(id);
 

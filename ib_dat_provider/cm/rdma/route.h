@@ -5,6 +5,6 @@
 
 #include <dat/provider.h>
 
-u32 ibd_route_resolve(struct dat_route_query *query);
+u32 ibd_route_resolve(struct dat_route_query *query, struct net *net);
 
 #endif /* IBD_CM_RDMA_ROUTE_H */

@@ -131,12 +131,18 @@ static void strict_dealloc_driver(struct ib_device *ibdev)
 	platform_device_unregister(dev->pdev);
 }
 
+/* There are no user contexts. ib_core moves only a device that has this to another namespace. */
+static void strict_disassociate_ucontext(struct ib_ucontext *context)
+{
+}
+
 static const struct ib_device_ops strict_device_ops = {
 	.owner = THIS_MODULE,
 	.driver_id = STRICT_DRIVER_ID,
 	.alloc_pd = strict_alloc_pd,
 	.dealloc_driver = strict_dealloc_driver,
 	.dealloc_pd = strict_dealloc_pd,
+	.disassociate_ucontext = strict_disassociate_ucontext,
 	.get_port_immutable = strict_port_immutable,
 	.query_device = strict_query_device,
 	.query_gid = strict_query_gid,
