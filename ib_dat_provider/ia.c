@@ -58,12 +58,13 @@ static void ibd_ia_begin_leaving(struct ibd_ia *ia)
 	/* This ends the wait of a registration. */
 	wake_up_all(&ia->port->wait);
 
-	ibd_for_each(ep, ia, EP) {
+	/* All get the reason first, since one of them may be another's peer. */
+	ibd_for_each(ep, ia, EP)
 		if (!closing && READ_ONCE(ep->queues.qp))
 			ibd_queues_note_error(&ep->queues, DAT_END_ADAPTER_GONE,
 					      "the adapter or its namespace has gone");
+	ibd_for_each(ep, ia, EP)
 		ibd_ep_begin_abort(ep, closing ? IBD_END_LOCAL : IBD_END_FAULT);
-	}
 	ibd_for_all(ia, PSP, sp, ibd_sp_unlisten);
 	ibd_for_all(ia, RSP, sp, ibd_sp_unlisten);
 	/* This refuses the requests that were waiting for the mutex. */

@@ -178,6 +178,7 @@ static void expect_queries_work(struct rig *rig)
 		struct dat_rmr_param rmr;
 		struct dat_srq_param srq;
 		struct dat_ep_param ep;
+		struct dat_ep_end end;
 	} param;
 
 	rig_must(rig, dat_ia_query(rig->ia, NULL, DAT_IA_FIELD_ALL, &param.ia, 0, NULL));
@@ -187,6 +188,9 @@ static void expect_queries_work(struct rig *rig)
 	rig_must(rig, dat_ep_query(rig->client.ep, DAT_EP_FIELD_ALL, &param.ep));
 	if (rig->client.attempted)
 		rig_check(rig, param.ep.ep_state == DAT_EP_STATE_DISCONNECTED, "not DISCONNECTED");
+	rig_must(rig, dat_ep_query_end(rig->client.ep, &param.end));
+	if (rig->stage == RIG_CONNECTED)
+		rig_check(rig, param.end.reason == DAT_END_ADAPTER_GONE, "another reason is given");
 	rig_must(rig, dat_rmr_revoke(rig->rmr));
 
 	/* Whatever these return, they must not reach for the device. */
