@@ -12,6 +12,7 @@
 #include <linux/irqflags.h>
 #include <linux/local_lock.h>
 
+#include "queue/cursor.h"
 #include "queue/issue.h"
 #include "queue/read_mr.h"
 #include "queue/trace.h"
@@ -220,39 +221,6 @@ static void ibd_emit_bind(struct ibd_qp *qp, struct ibd_batch *batch, struct ibd
 		ibd_emit_register(qp, batch, IBD_WR_SEND, flags, opening->hw, opening->access);
 }
 
-/* The rest of the segment under the cursor. */
-static struct ib_sge ibd_cursor_peek(struct ibd_qp *qp, struct ibd_slot *slot)
-{
-	struct ibd_cursor *cursor = &qp->sender.cursor;
-	struct ib_sge sge;
-
-	if (slot->flags & IBD_SLOT_SG)
-		sge = (struct ib_sge){
-			.addr = sg_dma_address(cursor->sg),
-			.length = sg_dma_len(cursor->sg),
-			.lkey = qp->pz->dma_lkey,
-		};
-	else
-		sge = slot->sge[cursor->index];
-	sge.addr += cursor->offset;
-	sge.length = min(sge.length - cursor->offset, slot->length - cursor->total);
-	return sge;
-}
-
-static void ibd_cursor_skip(struct ibd_cursor *cursor, struct ibd_slot *slot, u32 length)
-{
-	bool list = slot->flags & IBD_SLOT_SG;
-
-	cursor->total += length;
-	cursor->offset += length;
-	if (cursor->offset < (list ? sg_dma_len(cursor->sg) : slot->sge[cursor->index].length))
-		return;
-	cursor->offset = 0;
-	cursor->index++;
-	if (list)
-		cursor->sg = sg_next(cursor->sg);
-}
-
 static u32 ibd_cursor_kind(struct ibd_qp *qp, struct ibd_slot *slot)
 {
 	return qp->sender.cursor.total == slot->length ? IBD_WR_SEND : IBD_WR_PART;
@@ -290,50 +258,14 @@ static void ibd_emit_part(struct ibd_qp *qp, struct ibd_batch *batch,
 	union ibd_wr *wr;
 	int count;
 
-	for (count = 0; count < max_sge && cursor->total < slot->length; count++) {
-		*batch->next_sge = ibd_cursor_peek(qp, slot);
-		ibd_cursor_skip(cursor, slot, batch->next_sge++->length);
-	}
+	for (count = 0; count < max_sge && cursor->total < slot->length; count++)
+		*batch->next_sge++ = ibd_cursor_take_segment(qp, slot);
 	wr = ibd_emit(qp, batch, ibd_cursor_kind(qp, slot), slot->opcode,
 		      ibd_part_flags(qp, slot, start));
 	ibd_aim_part(wr, batch, slot, start, count);
 }
 
-/* Describes as much as one read MR holds in batch->sg. Returns the entries. */
-static int ibd_read_mr_take_segment(struct ibd_qp *qp, struct ibd_batch *batch,
-				 struct ibd_slot *slot, u32 pages)
-{
-	struct ibd_cursor *cursor = &qp->sender.cursor;
-	struct ibd_lmr *lmr = ibd_slot_lmrs(slot)[cursor->index];
-	struct ib_sge sge = ibd_cursor_peek(qp, slot);
-	u32 length = min_t(u32, sge.length, pages * PAGE_SIZE - offset_in_page(sge.addr));
-
-	ibd_cursor_skip(cursor, slot, length);
-	return ibd_map_slice(lmr->map, lmr->offset + sge.addr - lmr->local, length, batch->sg);
-}
-
-static int ibd_read_mr_take_list(struct ibd_qp *qp, struct ibd_batch *batch,
-			      struct ibd_slot *slot, u32 pages)
-{
-	struct ibd_cursor *cursor = &qp->sender.cursor;
-	struct ib_sge sge;
-	int count = 0;
-
-	do {
-		sge = ibd_cursor_peek(qp, slot);
-		if (count && offset_in_page(sge.addr))
-			break;
-		sge.length = min_t(u32, sge.length, pages * PAGE_SIZE - offset_in_page(sge.addr));
-		sg_dma_address(&batch->sg[count]) = sge.addr;
-		sg_dma_len(&batch->sg[count++]) = sge.length;
-		pages -= ibd_pages_spanned(sge.addr, sge.length);
-		ibd_cursor_skip(cursor, slot, sge.length);
-	} while (pages && cursor->total < slot->length && !offset_in_page(sge.addr + sge.length));
-	return count;
-}
-
-static int ibd_emit_read_via_mr(struct ibd_qp *qp, struct ibd_batch *batch,
-			      struct ibd_slot *slot)
+static int ibd_emit_read_via_mr(struct ibd_qp *qp, struct ibd_batch *batch, struct ibd_slot *slot)
 {
 	u32 pages = ibd_read_mr_pages(qp->queues->ia);
 	struct ibd_sender *sender = &qp->sender;
@@ -343,8 +275,7 @@ static int ibd_emit_read_via_mr(struct ibd_qp *qp, struct ibd_batch *batch,
 	int nents, err;
 	u8 flags;
 
-	nents = slot->flags & IBD_SLOT_SG ? ibd_read_mr_take_list(qp, batch, slot, pages) :
-					    ibd_read_mr_take_segment(qp, batch, slot, pages);
+	nents = ibd_cursor_take_pages(qp, slot, batch->sg, pages);
 	/* The MR's address goes on the wire, so it must not be the kernel's. */
 	err = ibd_mr_map(mr, batch->sg, nents, sender->cursor.total - start,
 			 offset_in_page(sg_dma_address(batch->sg)));
