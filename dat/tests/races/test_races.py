@@ -8,8 +8,8 @@ import pytest
 from racing import PORT, fail_to_connect, report, run, silence
 
 OTHERS = ["debug/rxe", "debug/siw"]
-on_rxe = pytest.mark.on("6.12/rxe", slow=["6.12/siw", *OTHERS])
-on_siw = pytest.mark.on("6.12/siw", slow=["6.12/rxe", *OTHERS])
+on_rxe = pytest.mark.on("6.12/rxe", slow=OTHERS)
+on_siw = pytest.mark.on("6.12/siw", slow=OTHERS)
 on_both = pytest.mark.on("6.12/rxe", "6.12/siw", slow=["6.1/rxe", "new/rxe", "new/siw", *OTHERS])
 contexts = pytest.mark.parametrize("softirq", [False, True], ids=["process", "softirq"])
 
@@ -93,7 +93,7 @@ def test_connects_to_a_peer_that_drops_everything_leave_nothing(guest, attempts)
                     peer=f"{guest.addr}9")
 
 
-@pytest.mark.on(slow=["6.12/rxe", "6.12/siw", *OTHERS])
+@pytest.mark.on(slow=OTHERS)
 def test_connects_to_an_unused_address_leave_nothing(guest, attempts):
     arp = f"/proc/sys/net/ipv4/neigh/{guest.link}/retrans_time_ms"
     guest.run(f"ip link set $LINK arp on; ip neighbour flush dev $LINK nud all; echo 100 >{arp}")

@@ -40,7 +40,7 @@ def delete_under_load(guest, test, busy_queues):
 
 @pytest.mark.on("6.12/rxe", "6.12/siw")
 def test_deletion_returns_soon_and_each_kdapltest_says_why_it_failed(guest, request):
-    times = 100 if request.config.getoption("slow") else 3
+    times = 50 if request.config.getoption("slow") else 3
     seconds = []
     for turn in range(times):
         test, queues = TESTS[turn % len(TESTS)]

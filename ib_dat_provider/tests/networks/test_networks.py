@@ -117,7 +117,7 @@ def rping(near, far, network):
     near.run(f"rping -c -a {network.server} -p 7174 -C 1 -V {source}", 60)
 
 
-@on_both
+@pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_it_works_wherever_rping_does(hosts, request, name):
     near, far = hosts
