@@ -62,7 +62,8 @@ static void dat_wildcard_upcall(void *context, const struct dat_event *event, bo
 	if (event->event_number == DAT_CONNECTION_REQUEST_EVENT) {
 		entry->wildcard->attr.request(entry->context, entry->ia,
 					      event->event_data.cr_arrival_event_data.cr_handle);
-	} else if (event->event_number == DAT_ASYNC_ERROR_IA_CATASTROPHIC) {
+	} else if (event->event_number == DAT_ASYNC_ERROR_IA_CATASTROPHIC &&
+		   event->event_data.asynch_error_event_data.dat_handle == entry->ia) {
 		WRITE_ONCE(entry->gone, true);
 		mod_delayed_work(dat_wq, &entry->wildcard->work, 0);
 	}
@@ -194,13 +195,28 @@ static void dat_wildcard_work(struct work_struct *work)
 	}
 }
 
+static bool dat_wildcard_has_ias(struct dat_wildcard *wildcard)
+{
+	bool any;
+
+	spin_lock(&wildcard->lock);
+	any = !list_empty(&wildcard->ias);
+	spin_unlock(&wildcard->lock);
+	return any;
+}
+
 /* The caller has set "ending". */
 static void dat_wildcard_end(struct dat_wildcard *wildcard)
 {
 	dat_registry_unwatch(wildcard->watch);
-	/* A run that began earlier may still open, so a whole new one must follow. */
-	mod_delayed_work(dat_wq, &wildcard->work, 0);
-	flush_delayed_work(&wildcard->work);
+	/*
+	 * A run that began earlier may still open, so a whole new one must follow. An upcall that
+	 * starts the work again moves it behind the flush, which then returns too early.
+	 */
+	do {
+		mod_delayed_work(dat_wq, &wildcard->work, 0);
+		flush_delayed_work(&wildcard->work);
+	} while (dat_wildcard_has_ias(wildcard));
 	/* The upcalls that could start it again have ended with their IAs. */
 	cancel_delayed_work_sync(&wildcard->work);
 	dat_object_withdraw(&wildcard->obj);

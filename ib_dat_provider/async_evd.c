@@ -6,15 +6,19 @@
 #include "async_evd.h"
 #include "evd.h"
 
-/* The port's mutex keeps each open's async EVD in place. */
-static struct ibd_evd *ibd_async_of_another(struct ibd_port *port)
+/*
+ * The port's mutex keeps each open's async EVD in place. An open in another namespace will
+ * not do, since it would take the end of ours for its own.
+ */
+static struct ibd_evd *ibd_async_of_another(struct ibd_ia *ia)
 {
+	struct ibd_port *port = ia->port;
 	struct ibd_ia *other;
 
 	lockdep_assert_held(&port->mutex);
 
 	list_for_each_entry(other, &port->ias, obj.link) {
-		if (!READ_ONCE(other->async->obj.dead)) {
+		if (READ_ONCE(other->net) == ia->net && !READ_ONCE(other->async->obj.dead)) {
 			ibd_get(&other->async->obj);
 			return other->async;
 		}
@@ -62,7 +66,7 @@ u32 ibd_async_attach(struct ibd_ia *ia, const struct dat_open *open)
 	if (!wanted)
 		ret = ibd_async_make(ia, open->async_min_qlen, &evd);
 	else if (wanted == DAT_EVD_ASYNC_EXISTS)
-		evd = ibd_async_of_another(ia->port);
+		evd = ibd_async_of_another(ia);
 	else
 		evd = ibd_async_by_handle(ia->port, wanted);
 	if (!evd)

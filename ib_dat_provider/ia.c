@@ -100,7 +100,7 @@ static void ibd_ia_finish_leaving(struct ibd_ia *ia)
 	ibd_deferred_finish(ia);
 	if (ia->net)
 		put_net(ia->net);
-	ia->net = NULL;
+	WRITE_ONCE(ia->net, NULL);
 }
 
 /* Takes the IAs marked as lost through steps 1 to 3. All begin before any is waited for. */
@@ -148,17 +148,21 @@ void ibd_ias_check_netns(struct work_struct *work)
 {
 	struct ibd_port *port = container_of(work, struct ibd_port, netns_check.work);
 	unsigned int noio = memalloc_noio_save();
+	struct ibd_ia *ia, *other;
 	bool lost = false;
-	struct ibd_ia *ia;
 
 	mutex_lock(&port->mutex);
 	list_for_each_entry(ia, &port->ias, obj.link) {
-		struct net *net = ibd_ia_get_other_net(ia);
+		struct net *net = ia->lost ? NULL : ibd_ia_get_other_net(ia);
 
 		if (!net)
 			continue;
-		ia->lost = ibd_netns_is_deleted(net, &ia->netns_witness);
-		lost |= ia->lost;
+		if (ibd_netns_is_deleted(net, &ia->netns_witness)) {
+			/* Finding that out takes milliseconds, so once serves all its IAs. */
+			list_for_each_entry(other, &port->ias, obj.link)
+				other->lost |= READ_ONCE(other->net) == net;
+			lost = true;
+		}
 		put_net(net);
 		queue_delayed_work(ibd_wq, &port->netns_check, IBD_NETNS_CHECK);
 	}

@@ -241,7 +241,9 @@ static void ibd_port_start(struct ibd_port *port)
 
 	guard(mutex)(&port->name_mutex);
 	ibd_ports_add(port);
-	ibd_port_publish(port);
+	/* A fatal error may have come already, and then nothing would withdraw the name. */
+	if (!port->gone)
+		ibd_port_publish(port);
 	/* This finds whatever has changed since the port was queried. */
 	mod_delayed_work(ibd_wq, &port->recheck, 0);
 }

@@ -21,7 +21,7 @@ u32 __dat_ia_open_net(struct net *net, const char *name, int async_min_qlen,
  * @net: the namespace, whose addresses, routes and port numbers the IA uses
  * @name: as for dat_ia_open()
  * @async_min_qlen: as for dat_ia_open()
- * @async_evd: as for dat_ia_open()
+ * @async_evd: as for dat_ia_open(). DAT_EVD_ASYNC_EXISTS looks only in @net.
  * @ia: returns the IA
  *
  * Once no process is in the namespace and no file or mount names it, it counts

@@ -18,7 +18,7 @@
 #define IBD_RETRIES		6	/* rxe takes 7 for infinity */
 #define IBD_RNR_RETRIES		7	/* infinity */
 #define IBD_ROCE_ACK_TIMEOUT	18	/* 4.096 us << 18, about a second */
-#define IBD_MAX_NEW_IDS		8
+#define IBD_MAX_NEW_PORTS	8
 #define IBD_HANDSHAKE_GRACE	msecs_to_jiffies(200)
 
 /* uDAPL starts a consumer's reject with this, and no other reject has it. */
@@ -35,7 +35,7 @@ struct ibd_rdma_conn {
 	struct mutex mutex;		/* protects all down to the gap */
 	struct rdma_cm_id *id;
 	unsigned long ep_id;		/* for logs and traces, which may outlast the EP */
-	u8 new_ids;			/* that have replaced the first */
+	u8 new_ports;			/* numbers that were tried after the first */
 	u8 resolves;			/* of the address, that have been started */
 	bool resolve_due;		/* the connect work is to start the second */
 	bool answer_due;		/* iw_cm keeps the QP until it comes */
@@ -166,8 +166,8 @@ static int ibd_rdma_route_resolved(struct ibd_rdma_conn *rc)
 		return ibd_rdma_start_qp(rc, IBD_CONN_HANDSHAKE) ?:
 		       rdma_connect_locked(rc->id, &param);
 
-	/* The QP has been started already if this id is not the first. */
-	err = rc->new_ids ? 0 : ibd_rdma_start_qp(rc, IBD_CONN_CONNECTING);
+	/* The QP has been started already if this port number is not the first. */
+	err = rc->new_ports ? 0 : ibd_rdma_start_qp(rc, IBD_CONN_CONNECTING);
 	if (!err)
 		queue_work(conn->ia->port->connect_wq, &rc->connect);
 	return err;
@@ -262,7 +262,7 @@ static void ibd_rdma_dispatch(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 		ibd_rdma_fail(rc, IBD_END_PEER, DAT_END_NONE, NULL);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		/* A new try waits for the old one, and so cannot start in its handler. */
+		/* A second try on this id would wait for its handler, so it gets a new one. */
 		rc->resolve_due = event->status == -ETIMEDOUT && rc->resolves == 1;
 		if (rc->resolve_due) {
 			queue_work(rc->conn.ia->port->connect_wq, &rc->connect);
@@ -314,20 +314,25 @@ static int ibd_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
+/* Starts again from the address. The connect work then destroys the old id. */
+static int ibd_rdma_resolve_anew(struct ibd_rdma_conn *rc)
+{
+	struct rdma_cm_id *id = ibd_id_create(ibd_id_net(rc->id), ibd_rdma_event, rc);
+
+	if (!id)
+		return -ENOMEM;
+	rc->id = id;
+	ibd_rdma_resolve(rc);
+	return 0;
+}
+
 /* rdma_cm picks a port number without asking TCP, which may still have it in TIME_WAIT. */
 static bool ibd_rdma_try_new_id(struct ibd_rdma_conn *rc, int err)
 {
-	struct rdma_cm_id *id;
-
-	if ((err != -EADDRNOTAVAIL && err != -EADDRINUSE) || rc->new_ids == IBD_MAX_NEW_IDS)
+	if ((err != -EADDRNOTAVAIL && err != -EADDRINUSE) || rc->new_ports == IBD_MAX_NEW_PORTS)
 		return false;
-	id = ibd_id_create(ibd_id_net(rc->id), ibd_rdma_event, rc);
-	if (!id)
-		return false;
-	rc->new_ids++;
-	rc->id = id;
-	ibd_rdma_resolve(rc);
-	return true;
+	rc->new_ports++;
+	return !ibd_rdma_resolve_anew(rc);
 }
 
 static void ibd_rdma_connect_blocking(struct ibd_rdma_conn *rc)
@@ -356,7 +361,7 @@ static void ibd_rdma_connect_work(struct work_struct *work)
 	mutex_lock(&rc->mutex);
 	if (!READ_ONCE(rc->conn.reason)) {
 		if (rc->resolve_due)
-			ibd_rdma_resolve(rc);
+			ibd_rdma_check(rc, ibd_rdma_resolve_anew(rc), "cannot make an id");
 		else
 			ibd_rdma_connect_blocking(rc);
 	}

@@ -5,6 +5,7 @@
  *
  *	serve		listens on every adapter. On each it connects to itself, and writes.
  *	open IA		opens one IA, always in init_net
+ *	share IA	opens one IA with another open's async EVD, and closes it
  *	register	registers memory in a new PZ of that IA
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
@@ -152,6 +153,15 @@ static u32 register_memory(void)
 	       expose(opened, pz, memory, sizeof(*memory), &local, &remote);
 }
 
+static u32 share(const char *name)
+{
+	struct dat_evd *async_evd = DAT_EVD_ASYNC_EXISTS;
+	struct dat_ia *ia;
+
+	return dat_ia_open_net(current->nsproxy->net_ns, name, 0, &async_evd, &ia) ?:
+	       dat_ia_close(ia, DAT_CLOSE_ABRUPT_FLAG);
+}
+
 /* The kernel's lock on a module's parameters lets one command run at a time. */
 static int command_set(const char *text, const struct kernel_param *param)
 {
@@ -162,6 +172,8 @@ static int command_set(const char *text, const struct kernel_param *param)
 		return dat_errno(serve(current->nsproxy->net_ns));
 	if (sysfs_streq(text, "register"))
 		return dat_errno(register_memory());
+	if (sscanf(text, "share %63s", name) == 1)
+		return dat_errno(share(name));
 	if (!opened && sscanf(text, "open %63s", name) == 1)
 		return dat_errno(dat_ia_open(name, 1, &async_evd, &opened));
 	return -EINVAL;

@@ -71,6 +71,19 @@ def test_deleting_a_namespace_is_like_removing_the_adapter(guest, namespaces):
     guest.run(f"until dmesg | grep -q 'the first watch has lost {guest.ia}'; do sleep 0.1; done", 30)
 
 
+@pytest.mark.on("6.12/siw")
+def test_no_open_gets_the_async_evd_of_another_namespace(guest, namespaces):
+    one, _ = namespaces
+    guest.load("dat_resident")
+    guest.run(f"""set -e; modprobe 8021q; ip link add v7 link $LINK netns one type vlan id 7
+        {one} sh -ec 'ip link set v7 up; ip address add 10.8.0.1/24 dev v7; kdapltest -T I -D $IA'
+        echo open $IA >{COMMAND}; echo share $IA >{COMMAND}""")
+    share = f"{one} sh -c 'echo share $IA >{COMMAND}'"
+    assert guest.run(share, check=False).status
+    serve(guest, "-D $IA", one)
+    guest.run(share)
+
+
 @pytest.mark.on("6.12/siw", slow=["debug/siw"])
 def test_namespaces_come_and_go_under_load(guest):
     """Each ends while its consumer is writing, and as the next ones are being made."""
