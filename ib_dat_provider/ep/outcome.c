@@ -92,12 +92,22 @@ static enum dat_end_reason ibd_conn_end_reason(struct ibd_conn *conn)
 static bool ibd_conn_suggests_mtu(struct ibd_conn *conn, enum dat_end_reason reason)
 {
 	const struct ibd_queues *queues = &conn->ep->queues;
+	u64 moved = queues->send.bytes;
 
-	if (reason != DAT_END_PEER && reason != DAT_END_PEER_FAULT && reason != DAT_END_RETRIES &&
-	    reason != DAT_END_KEEPALIVE)
+	switch (reason) {
+	case DAT_END_PEER:
+	case DAT_END_PEER_FAULT:
+	case DAT_END_RETRIES:
+	case DAT_END_KEEPALIVE:
+		moved += queues->recv.bytes;
+		break;
+	case DAT_END_QP_FAILED:
+		/* Our own link may take in large packets and still refuse to send one. */
+		break;
+	default:
 		return false;
-	return conn->path_mtu > IBD_SAFE_MTU &&
-	       queues->send.bytes + queues->recv.bytes <= IBD_SAFE_MTU &&
+	}
+	return conn->path_mtu > IBD_SAFE_MTU && moved <= IBD_SAFE_MTU &&
 	       ibd_has_unfinished(&queues->send, IBD_SAFE_MTU + 1, false);
 }
 

@@ -85,6 +85,7 @@ static const struct {
 	{ "expect-seen", 2, watch_expect },		/* IA STATE */
 	{ "expect-working", 0, hold_expect_working },
 	{ "expect-gone", 0, hold_expect_gone },
+	{ "expect-adapter-blamed", 0, hold_expect_adapter_blamed },
 	{ "expect-link-down", 0, hold_expect_link_down },
 	{ "expect-link-up", 0, hold_expect_link_up },
 	{ "expect-no-address", 0, hold_expect_no_address },

@@ -214,6 +214,7 @@ int hold_use(char **argv);
 int hold_redirect(char **argv);
 int hold_expect_working(char **argv);
 int hold_expect_gone(char **argv);
+int hold_expect_adapter_blamed(char **argv);
 int hold_expect_link_down(char **argv);
 int hold_expect_link_up(char **argv);
 int hold_expect_no_address(char **argv);

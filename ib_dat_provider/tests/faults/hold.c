@@ -178,7 +178,6 @@ static void expect_queries_work(struct rig *rig)
 		struct dat_rmr_param rmr;
 		struct dat_srq_param srq;
 		struct dat_ep_param ep;
-		struct dat_ep_end end;
 	} param;
 
 	rig_must(rig, dat_ia_query(rig->ia, NULL, DAT_IA_FIELD_ALL, &param.ia, 0, NULL));
@@ -188,9 +187,6 @@ static void expect_queries_work(struct rig *rig)
 	rig_must(rig, dat_ep_query(rig->client.ep, DAT_EP_FIELD_ALL, &param.ep));
 	if (rig->client.attempted)
 		rig_check(rig, param.ep.ep_state == DAT_EP_STATE_DISCONNECTED, "not DISCONNECTED");
-	rig_must(rig, dat_ep_query_end(rig->client.ep, &param.end));
-	if (rig->stage == RIG_CONNECTED)
-		rig_check(rig, param.end.reason == DAT_END_ADAPTER_GONE, "another reason is given");
 	rig_must(rig, dat_rmr_revoke(rig->rmr));
 
 	/* Whatever these return, they must not reach for the device. */
@@ -234,6 +230,20 @@ int hold_expect_gone(char **argv)
 		if (rig->cr)
 			rig_check(rig, dat_cr_accept(rig->cr, rig->server.ep, 0, NULL), "it accepts");
 		rig_check(rig, rig->catastrophes == 1, "told twice");
+	}
+	return rig == held ? -ENOENT : 0;
+}
+
+/* This holds only where the network has not broken the connections first. */
+int hold_expect_adapter_blamed(char **argv)
+{
+	struct dat_ep_end end;
+	struct rig *rig;
+
+	for_each_held(rig) {
+		rig_must(rig, dat_ep_query_end(rig->client.ep, &end));
+		if (rig->stage == RIG_CONNECTED)
+			rig_check(rig, end.reason == DAT_END_ADAPTER_GONE, "another reason is given");
 	}
 	return rig == held ? -ENOENT : 0;
 }

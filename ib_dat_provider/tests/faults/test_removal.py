@@ -55,7 +55,7 @@ def test_a_deleted_device_can_be_added_again_and_used(guest, consumer):
     assert consumer.open(guest.ia) == UNKNOWN_NAME
     consumer.tell("expect-seen $IA absent")
     guest.run(ADD_DEVICE)
-    consumer.tell("expect-gone", "free")
+    consumer.tell("expect-gone", "expect-adapter-blamed", "free")
     assert_it_works(consumer)
 
 
@@ -65,7 +65,7 @@ def test_the_driver_unloads_under_a_consumer(guest, consumer):
     # for ever for a QP that has sent something since.
     consumer.hold(traffic=guest.transport != "siw")
     guest.run(f"rmmod {DRIVERS[guest.transport]}", timeout=30)
-    consumer.tell("expect-seen $IA absent", "expect-gone", "close")
+    consumer.tell("expect-seen $IA absent", "expect-gone", "expect-adapter-blamed", "close")
 
 
 @slow_on_siw

@@ -71,8 +71,9 @@ def test_deleting_a_namespace_is_like_removing_the_adapter(guest, namespaces):
     guest.run(f"until dmesg | grep -q 'the first watch has lost {guest.ia}'; do sleep 0.1; done", 30)
 
 
-@pytest.mark.on("6.12/siw")
+@pytest.mark.on("new/rxe")
 def test_no_open_gets_the_async_evd_of_another_namespace(guest, namespaces):
+    """A VLAN gives one RoCE port addresses in two namespaces. iWARP cannot have that."""
     one, _ = namespaces
     guest.load("dat_resident")
     guest.run(f"""set -e; modprobe 8021q; ip link add v7 link $LINK netns one type vlan id 7
