@@ -10,8 +10,10 @@
 	[constant] = #constant
 #define DAT_TYPE(constant, err)	{ constant, err, #constant }
 #define DAT_EVENT(constant, err) { constant, err, #constant }
-#define DAT_STATUS(constant, err) [constant] = { err, #constant }
-#define DAT_END(constant, err, text) [constant] = { err, #constant, text }
+#define DAT_STATUS(constant, err) \
+	[constant] = { err, #constant }
+#define DAT_END(constant, err, text) \
+	[constant] = { err, #constant, text }
 
 struct dat_type {
 	u32 type;

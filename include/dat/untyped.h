@@ -10,7 +10,7 @@
 #include <dat/ext.h>
 
 /* A pointer of any other type is still checked. */
-#define __dat_out(p) _Generic((p), void ** : (void *)(p), default : (p))
+#define __dat_out(p) _Generic((p), DAT_HANDLE * : (void *)(p), default : (p))
 
 #define dat_ia_open(name, qlen, evd, ia) \
 	dat_ia_open(name, qlen, __dat_out(evd), __dat_out(ia))

@@ -24,10 +24,10 @@
 #define SLOWEST_OP_MS		50
 #define SLOWEST_BYTES_SHIFT	10	/* about a megabyte a second */
 
-static_assert(KDAPLTEST_PATH_TOS == DAT_PATH_TOS &&
-	      KDAPLTEST_PATH_ACK_TIMEOUT == DAT_PATH_ACK_TIMEOUT &&
-	      KDAPLTEST_PATH_RETRY_COUNT == DAT_PATH_RETRY_COUNT &&
-	      KDAPLTEST_PATH_RNR_RETRY_COUNT == DAT_PATH_RNR_RETRY_COUNT);
+static_assert(KDAPLTEST_PATH_TOS == DAT_PATH_TOS);
+static_assert(KDAPLTEST_PATH_ACK_TIMEOUT == DAT_PATH_ACK_TIMEOUT);
+static_assert(KDAPLTEST_PATH_RETRY_COUNT == DAT_PATH_RETRY_COUNT);
+static_assert(KDAPLTEST_PATH_RNR_RETRY_COUNT == DAT_PATH_RNR_RETRY_COUNT);
 
 static int post_pool_buffer(struct kdt_group *group, u32 index)
 {

@@ -18,7 +18,8 @@ def namespaces(guest):
         for side in 'one 1' 'two 2'; do
             set -- $side
             ip netns exec $1 sh -ec "ip link set lo up; ip link set end$2 up
-                ip address add 10.7.0.$2/24 dev end$2; rdma link add $1 type $TRANSPORT netdev end$2"
+                ip address add 10.7.0.$2/24 dev end$2
+                rdma link add $1 type $TRANSPORT netdev end$2"
         done""")
     yield "ip netns exec one", "ip netns exec two"
     if not guest.machine.failure:
@@ -68,7 +69,8 @@ def test_deleting_a_namespace_is_like_removing_the_adapter(guest, namespaces):
     await_residents(guest, 1, 1)
     guest.run(NO_DEVICES_BUT, 90)
     assert "broke: the adapter or its namespace has gone" in guest.log()
-    guest.run(f"until dmesg | grep -q 'the first watch has lost {guest.ia}'; do sleep 0.1; done", 30)
+    guest.run(f"until dmesg | grep -q 'the first watch has lost {guest.ia}'; do sleep 0.1; done",
+              30)
 
 
 @pytest.mark.on("new/rxe")

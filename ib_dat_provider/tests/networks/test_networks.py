@@ -114,8 +114,8 @@ def rping(near, far, network):
     far.start(f"exec rping -s -a {network.server} -p 7174 -C 1")
     far.run("until rdma resource show cm_id | grep -q 'LISTEN.*:7174'; do sleep 0.1; done", 30)
     source = f"-I {network.source}" * bool(network.ia)
-    job = near.run(f"timeout 10 stdbuf -oL rping -c -d -a {network.server} -p 7174 -C 1 -V {source}",
-                   60, check=False)
+    client = f"rping -c -d -a {network.server} -p 7174 -C 1 -V {source}"
+    job = near.run(f"timeout 10 stdbuf -oL {client}", 60, check=False)
     # siw may miss a connection's first message, and rping has no way round that.
     assert "rdma_connect successful" in job.stdout and (near.transport == "siw" or not job.status)
 
