@@ -183,6 +183,9 @@ static void check_data(struct walk_post *post,
 	}
 	data = cell_of(post);
 	for (int i = 0; i < WALK_CELL; i++) {
+		/* An SRQ's buffer may have held a longer message, whose event was dropped. */
+		if (post->call == WALK_dat_srq_post_recv && i >= length && i < post->length)
+			continue;
 		if (data[i] != (i < length ? (u8)(data[0] + i) : 0)) {
 			blame(post, "has the wrong data");
 			return;
