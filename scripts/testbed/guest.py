@@ -19,11 +19,17 @@ DEBIANS = KERNELS[:4]
 STACK = ("dat", "ib_dat_provider", "kdapltest")
 SUCCESS_MARK = "the guest is clean"
 
-# Address ranges set aside for documentation.
+# Address ranges set aside for documentation and for tests.
 NETWORKS = {"rxe": ("192.0.2.", "2001:db8:1::"),
             "siw": ("198.51.100.", "2001:db8:2::"),
-            "strict": ("203.0.113.", "2001:db8:3::")}
+            "strict": ("203.0.113.", "2001:db8:3::"),
+            "roce": ("198.18.0.", "2001:db8:4::"),
+            "ib": ("198.19.0.", "2001:db8:5::")}
 WIRED = ("rxe", "siw")
+# The test adapter's transports, and the personalities that each can take.
+MODELS = {"strict": ("irdma", "irdma_x722", "cxgb4", "qedr", "erdma"),
+          "roce": ("mlx5", "mlx4", "bnxt_re", "irdma", "qedr", "hns", "erdma", "mlx5_raw"),
+          "ib": ("mlx5", "mlx4", "hfi1")}
 
 
 @dataclass(frozen=True)
@@ -44,13 +50,18 @@ def _port(transport: str, number: int) -> Port:
                 f"{ipv4}{number}", f"{ipv6}{number}")
 
 
-def parse_transports(text: str) -> tuple[str, ...]:
-    """Split "rxe+siw". "none" is no transport."""
-    names = () if text == "none" else tuple(text.replace(",", "+").split("+"))
-    for name in names:
+def parse_transports(text: str) -> dict[str, str]:
+    """Split "rxe+ib@mlx5" into transports and their personalities. "none" is no transport."""
+    models = {}
+    for word in () if text == "none" else text.replace(",", "+").split("+"):
+        name, at, model = word.partition("@")
         if name not in NETWORKS:
             raise host.BedError(f"there is no transport '{name}'; try {', '.join(NETWORKS)}")
-    return names
+        if at and model not in MODELS.get(name, ()):
+            raise host.BedError(f"{name} has no personality '{model}'; it has "
+                                + (", ".join(MODELS.get(name, ())) or "none"))
+        models[name] = model
+    return models
 
 
 def prepare_drivers(options: Options, transports: str) -> None:
@@ -60,8 +71,8 @@ def prepare_drivers(options: Options, transports: str) -> None:
 
 
 class Guest:
-    """Made by boot() or boot_pair(). transport, device, ia, link, addr and
-    addr6 are those of the first transport; ports has them for each."""
+    """Made by boot() or boot_pair(). transport, model, device, ia, link, addr
+    and addr6 are those of the first transport; ports has them for each."""
 
     def __init__(self, options: Options, folder: Path, number: int, paired: bool) -> None:
         self.options = options
@@ -69,12 +80,12 @@ class Guest:
         self.folder = folder
         self.share = folder / "share"   # writable, and /share in the guest
         self.ports = {name: _port(name, number) for name in NETWORKS}
-        self.transports: tuple[str, ...] = ()
+        self.transports: dict[str, str] = {}
         self.crashed = False
         self._peer_number = 3 - number if paired else number
         self._paired = paired
         self._log_start = 0
-        self._select(())
+        self._select({})
         self.share.mkdir(parents=True)
         self._prepare()
 
@@ -98,9 +109,10 @@ class Guest:
         image.module_tree(kernel, options.cross, files, self.folder)
         image.initramfs(kernel, options.cross, self.folder, self.folder / "initramfs")
 
-    def _select(self, transports: tuple[str, ...]) -> None:
+    def _select(self, transports: dict[str, str]) -> None:
         self.transports = transports
-        port = self.ports[transports[0] if transports else "rxe"]
+        port = self.ports[next(iter(transports), "rxe")]
+        self.model = transports.get(port.transport, "")
         self.transport, self.device, self.ia = port.transport, port.device, port.ia
         self.link, self.addr, self.addr6 = port.link, port.addr, port.addr6
 
@@ -110,7 +122,7 @@ class Guest:
 
     def await_boot(self) -> None:
         self.machine.wait(lambda: self.machine.ready, BOOT_TIMEOUT)
-        self._inside("mount_host", "mount the host's files")
+        self.inside("mount_host", "mount the host's files")
 
     def _environment(self) -> str:
         peer = _port(self.transport, self._peer_number)
@@ -122,7 +134,7 @@ class Guest:
             "DAT_OVERRIDE": "/tmp/dat.conf"}
         return " ".join(f"{name}={shlex.quote(str(value))}" for name, value in values.items())
 
-    def _inside(self, script: str, purpose: str) -> Job:
+    def inside(self, script: str, purpose: str) -> Job:
         """Run functions of the script "inside". If they fail, so does the guest."""
         script = f"OURS='{' '.join(self.modules)}'; {script}"
         job = self.machine.start(["/bed/inside", script], purpose).wait(BOOT_TIMEOUT, check=False)
@@ -131,22 +143,29 @@ class Guest:
                               + "\n".join(self.machine.log[-15:]))
         return job
 
+    def _plug_step(self, transport: str) -> str:
+        port, model = self.ports[transport], self.transports[transport]
+        nic = f"eth{WIRED.index(transport)}" if self._paired and transport in WIRED else ""
+        return f"plug {transport}{'@' * bool(model)}{model} {port.addr} {port.addr6} {nic}"
+
+    def plug(self) -> None:
+        """Give the first transport whatever it has lost: its device, link and addresses."""
+        self.inside(self._plug_step(self.transport), f"plug in {self.transport}")
+
     def reset(self, transports: str = "rxe", load: bool = True) -> None:
         """Leave exactly these devices, and of our modules the stack or none."""
+        before = self.transports
         self._select(parse_transports(transports))
         stack = [name for name in STACK if load and name in self.modules]
-        keep = stack + ["strict_rdma"] * ("strict" in self.transports)
-        ports = [self.ports[name] for name in self.transports]
-        steps = [f"unload strict_rdma {' '.join(stack)}",
-                 f"unplug {' '.join(port.device for port in ports)}", f"unload {' '.join(keep)}"]
-        for port in ports:
-            wired = self._paired and port.transport in WIRED
-            nic = f"eth{WIRED.index(port.transport)}" if wired else ""
-            steps.append(f"plug {port.transport} {port.addr} {port.addr6} {nic}")
+        keep = stack + ["strict_rdma"] * any(name in MODELS for name in self.transports)
+        devices = [self.ports[name].device for name, model in self.transports.items()
+                   if before.get(name) == model]
+        steps = [f"unload strict_rdma {' '.join(stack)}", f"unplug {' '.join(devices)}",
+                 f"unload {' '.join(keep)}", *map(self._plug_step, self.transports)]
         steps += [f"load {' '.join(stack)}",
                   "echo 'cma0 u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0"
                   f" \"{self.link} 0\" \"\"' >/tmp/dat.conf"]
-        self._inside("; ".join(steps), f"set up {transports}")
+        self.inside("; ".join(steps), f"set up {transports}")
         self._log_start = len(self.machine.log)
 
     def start(self, command: str) -> Job:
@@ -207,7 +226,7 @@ class Guest:
             return
         self.settle()
         leaks = "leaks" if self.options.debug and self.options.leaks else ""
-        job = self._inside(f"finish {leaks}", "finish cleanly")
+        job = self.inside(f"finish {leaks}", "finish cleanly")
         sys.stderr.write(job.stderr)
         if SUCCESS_MARK not in job.stdout:
             self.machine.fail("the guest ended without its success mark")

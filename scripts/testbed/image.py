@@ -21,11 +21,12 @@ BOOT_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p"]
 MODULES = BOOT_MODULES + """
     virtio_net dummy veth 8021q bridge bonding vrf sch_netem sch_prio cls_u32 act_gact
     crc32_generic crc32c_generic
-    rdma_rxe siw rdma_cm rdma_ucm ib_umad brd loop null_blk ext4 configfs nvme_rdma nvmet_rdma
-    nfsd nfsv4 rpcrdma
+    rdma_rxe siw rdma_cm rdma_ucm ib_umad ib_ipoib brd loop null_blk ext4 configfs
+    nvme_rdma nvmet_rdma nfsd nfsv4 rpcrdma
 """.split()
 
-MODPROBE_CONF = "options dummy numdummies=0\n"
+# IPoIB's usual queues would take half of the bounce buffers.
+MODPROBE_CONF = "options dummy numdummies=0\noptions ib_ipoib recv_queue_size=16\n"
 
 
 def _cached(name: str, inputs: bytes, make: Callable[[Path], object]) -> Path:
@@ -148,6 +149,7 @@ def initramfs(kernel: Path, cross: str, root: Path, target: Path) -> None:
     archive.add("/tmp", stat.S_IFDIR | 0o1777)
     archive.file("/init", HERE / "init")
     archive.file("/bed/inside", HERE / "inside")
+    archive.file("/bed/fabric", HERE / "fabric")
     archive.file("/bed/busybox", Path(busybox))
     archive.file("/bed/agent", _agent(cross))
     modules = _kernel_modules(kernel, cross)

@@ -44,6 +44,7 @@ class Options:
     build: tuple[str, ...] = ()     # arguments of scripts/build
     modules: tuple[Path, ...] = ()  # folders of the user's own, to build too
     root: Optional[Path] = None     # take modules and programs from this installed root
+    iommu: bool = False             # the test adapter is behind one, and nothing bounces
     terminal: bool = False          # join /dev/hvc0 to the caller's terminal
 
     @property
@@ -59,7 +60,8 @@ class Options:
 def _board(options: Options) -> list[str]:
     if options.cross:
         return ["qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a72"]
-    return ["qemu-system-x86_64", "-M", "q35,sata=off,smbus=off"]
+    iommu = ["-device", "intel-iommu", "-device", "pci-testdev"] * options.iommu
+    return ["qemu-system-x86_64", "-M", "q35,sata=off,smbus=off", *iommu]
 
 
 def _accelerator(options: Options) -> list[str]:
@@ -78,7 +80,8 @@ def _accelerator(options: Options) -> list[str]:
 def _command_line(options: Options) -> str:
     words = ["console=ttyAMA0" if options.cross else "console=ttyS0",
              "loglevel=5 log_buf_len=4M panic=-1 oops=panic printk.devkmsg=on",
-             "no_timer_check tsc=reliable cryptomgr.notests swiotlb=force",
+             "no_timer_check tsc=reliable cryptomgr.notests",
+             "intel_iommu=on iommu.strict=1" if options.iommu else "swiotlb=force",
              # A busy host must not look like a stuck guest.
              "watchdog_thresh=60 rcupdate.rcu_cpu_stall_timeout=120"]
     if options.debug:

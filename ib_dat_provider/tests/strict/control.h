@@ -13,17 +13,18 @@
  * struct strict_controls - switches and counters of the strict adapter
  * @fail_nth: set to N to fail the Nth verb from now; counts down to 0.
  *	Carrying out a send work request counts as a verb. Polling, arming and
- *	destroying do not: they cannot fail for a kernel consumer.
+ *	destroying do not: they cannot fail for a kernel consumer. Nor do datagrams.
  * @verbs: verbs called so far
  * @violations: rules broken so far
  * @objects: live PDs, CQs, QPs, SRQs, MRs and listeners
  * @failed: the verb that @fail_nth failed last
  * @latency_us: time from a post to the interrupt that carries it out
  * @send_delay_ms: time from a SEND's delivery to its completion, which later work waits for
- * @hold: leave posted work undone. Flushes still happen.
- * @instant: complete each send work request inside the post, moving and
+ * @hold: leave the work of connected QPs undone. Flushes still happen.
+ * @instant: on iWARP, complete each send work request inside the post, moving and
  *	checking no data. A SEND completes the peer's next receive, if it has one.
  * @silent_port: raise no port events and leave the state to ib_core, like cxgb4
+ * @no_loopback: an iWARP connect to its own source address is never answered
  * @warn: a violation is a kernel warning, not just a count
  */
 struct strict_controls {
@@ -37,6 +38,7 @@ struct strict_controls {
 	bool hold;
 	bool instant;
 	bool silent_port;
+	bool no_loopback;
 	bool warn;
 };
 

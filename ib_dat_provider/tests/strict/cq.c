@@ -21,7 +21,7 @@ static int strict_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *at
 	struct strict_cq *cq = to_strict(cq, ibcq);
 	int err;
 
-	if (!attr->cqe || attr->cqe > STRICT_MAX_CQE || attr->flags ||
+	if (!attr->cqe || attr->cqe > dev->model->cqe || attr->flags ||
 	    attr->comp_vector >= dev->ib.num_comp_vectors)
 		return -EINVAL;
 	err = strict_get_object(dev, STRICT_CQ, "create_cq");
@@ -61,24 +61,35 @@ static int strict_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	return 0;
 }
 
-/* Under the device lock. */
-void strict_cq_add(struct ib_cq *ibcq, const struct strict_cqe *cqe, bool solicited)
+static void strict_cq_notify(struct strict_cq *cq, const struct strict_cqe *cqe)
 {
-	struct strict_cq *cq = to_strict(cq, ibcq);
-
-	if (cq->head - cq->tail == ibcq->cqe) {
-		strict_violation(to_strict(dev, ibcq->device), "CQ overrun");
-		return;
-	}
-	cq->ring[cq->head++ & cq->mask] = *cqe;
-	if (cq->armed & IB_CQ_NEXT_COMP || (cq->armed && (solicited || cqe->status))) {
+	if (cq->armed & IB_CQ_NEXT_COMP || (cq->armed && (cqe->solicited || cqe->status))) {
 		cq->armed = 0;
 		irq_work_queue(&cq->irq);
 	}
 }
 
-/* Drops a destroyed QP's entries, as mlx5 does and rxe and siw do not. Under the device lock. */
-void strict_cq_purge(struct ib_cq *ibcq, const struct strict_qp *qp)
+/* Under strict_lock. */
+void strict_cq_add(struct ib_cq *ibcq, const struct strict_cqe *cqe, bool solicited)
+{
+	struct strict_cq *cq = to_strict(cq, ibcq);
+	struct strict_cqe *entry;
+
+	if (cq->head - cq->tail == ibcq->cqe) {
+		strict_violation(to_strict(dev, ibcq->device), "CQ overrun");
+		return;
+	}
+	entry = &cq->ring[cq->head++ & cq->mask];
+	*entry = *cqe;
+	entry->solicited = solicited;
+	strict_cq_notify(cq, entry);
+}
+
+/*
+ * Drops a destroyed QP's entries, as mlx5 does and rxe and siw do not. With @keep they stay,
+ * as on qedr, where polling them would read the freed QP. Under strict_lock.
+ */
+void strict_cq_forget(struct ib_cq *ibcq, const struct strict_qp *qp, bool keep)
 {
 	struct strict_cq *cq = to_strict(cq, ibcq);
 	u32 i, kept = cq->tail;
@@ -86,12 +97,27 @@ void strict_cq_purge(struct ib_cq *ibcq, const struct strict_qp *qp)
 	for (i = cq->tail; i != cq->head; i++) {
 		struct strict_cqe *cqe = &cq->ring[i & cq->mask];
 
-		if (cqe->qp == qp)
+		if (cqe->qp == qp) {
 			cqe->queue->room += cqe->slots;
-		else
-			cq->ring[kept++ & cq->mask] = *cqe;
+			cqe->qp = NULL;
+			if (!keep)
+				continue;
+		}
+		cq->ring[kept++ & cq->mask] = *cqe;
 	}
 	cq->head = kept;
+}
+
+static void strict_fill_source(struct ib_wc *wc, const struct strict_cqe *cqe)
+{
+	wc->src_qp = cqe->src_qp;
+	wc->slid = cqe->slid;
+	wc->sl = cqe->sl;
+	wc->dlid_path_bits = 0;
+	wc->pkey_index = cqe->pkey_index;
+	wc->port_num = 1;
+	wc->vlan_id = cqe->vlan;
+	wc->network_hdr_type = cqe->network;
 }
 
 static void strict_fill_wc(struct ib_wc *wc, const struct strict_cqe *cqe)
@@ -102,8 +128,10 @@ static void strict_fill_wc(struct ib_wc *wc, const struct strict_cqe *cqe)
 	} else {
 		wc->opcode = cqe->opcode;
 		wc->byte_len = cqe->length;
-		wc->ex.invalidate_rkey = cqe->invalidated;
-		wc->wc_flags = cqe->invalidated ? IB_WC_WITH_INVALIDATE : 0;
+		wc->ex.invalidate_rkey = cqe->word;
+		wc->wc_flags = cqe->flags;
+		if (cqe->qp->ib.qp_type != IB_QPT_RC)
+			strict_fill_source(wc, cqe);
 	}
 	wc->wr_id = cqe->wr_id;
 	wc->status = cqe->status;
@@ -116,17 +144,27 @@ static int strict_poll_cq(struct ib_cq *ibcq, int max, struct ib_wc *wc)
 	struct strict_dev *dev = to_strict(dev, ibcq->device);
 	struct strict_cq *cq = to_strict(cq, ibcq);
 	unsigned long flags;
-	int n;
+	int n = 0;
 
-	spin_lock_irqsave(&dev->lock, flags);
-	for (n = 0; n < max && cq->tail != cq->head; n++) {
+	spin_lock_irqsave(&strict_lock, flags);
+	while (n < max && cq->tail != cq->head) {
 		const struct strict_cqe *cqe = &cq->ring[cq->tail++ & cq->mask];
 
+		if (!cqe->qp) {
+			strict_violation(dev, "poll of a completion whose QP has been freed");
+			continue;
+		}
 		cqe->queue->room += cqe->slots;
-		strict_fill_wc(&wc[n], cqe);
+		strict_fill_wc(&wc[n++], cqe);
 	}
-	spin_unlock_irqrestore(&dev->lock, flags);
+	spin_unlock_irqrestore(&strict_lock, flags);
 	return n;
+}
+
+static void strict_cq_look_back(struct strict_cq *cq)
+{
+	for (u32 i = cq->tail; i != cq->head && cq->armed; i++)
+		strict_cq_notify(cq, &cq->ring[i & cq->mask]);
 }
 
 static int strict_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags how)
@@ -134,12 +172,17 @@ static int strict_req_notify_cq(struct ib_cq *ibcq, enum ib_cq_notify_flags how)
 	struct strict_dev *dev = to_strict(dev, ibcq->device);
 	struct strict_cq *cq = to_strict(cq, ibcq);
 	unsigned long flags;
-	bool missed;
+	bool missed = false;
 
-	spin_lock_irqsave(&dev->lock, flags);
+	spin_lock_irqsave(&strict_lock, flags);
+	if (strict_has(dev, ARM_IGNORES_SOLICITED) && how != IB_CQ_SOLICITED)
+		cq->armed |= IB_CQ_NEXT_COMP;
 	cq->armed |= how & IB_CQ_SOLICITED_MASK;
-	missed = how & IB_CQ_REPORT_MISSED_EVENTS && cq->tail != cq->head;
-	spin_unlock_irqrestore(&dev->lock, flags);
+	if (strict_has(dev, ARM_REPORTS_NOTHING))
+		strict_cq_look_back(cq);
+	else
+		missed = how & IB_CQ_REPORT_MISSED_EVENTS && cq->tail != cq->head;
+	spin_unlock_irqrestore(&strict_lock, flags);
 	return missed;
 }
 

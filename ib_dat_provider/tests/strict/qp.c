@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/*
- * Queue pairs, shared receive queues, and posting to them. A post only checks
- * and copies the request; engine.c carries it out later.
- */
+/* Creating and ending queue pairs and shared receive queues, on all protocols. */
 #include "strict.h"
 
-#define STRICT_QP_NUMBERS XA_LIMIT(1, 0xffffff)
+/* 0 and 1 are the management QPs, and the last is that of multicast. */
+#define STRICT_QP_NUMBERS	XA_LIMIT(2, IB_MULTICAST_QPN - 1)
+#define STRICT_LATE_FLUSH_MS	20
 
-static int strict_queue_init(struct strict_queue *queue, u32 depth, u32 max_sge)
+/* mlx5's send queue is made of blocks. An entry has room for any header before its segments. */
+#define STRICT_SQ_BLOCK		64
+#define STRICT_SQ_BLOCKS	32768
+#define STRICT_SQ_HEADER	132
+
+static int strict_queue_init(struct strict_queue *queue, u32 depth, u32 max_sge, u32 max_inline)
 {
 	queue->mask = roundup_pow_of_two(depth ?: 1) - 1;
+	queue->depth = depth;
 	queue->room = depth;
 	queue->max_sge = max_sge;
-	queue->ring = kvmalloc_array(queue->mask + 1, sizeof(*queue->ring), GFP_KERNEL);
+	queue->stride = sizeof(struct strict_wqe) +
+			max_t(u32, max_sge * sizeof(struct ib_sge), ALIGN(max_inline, sizeof(u64)));
+	queue->ring = kvmalloc_array(queue->mask + 1, queue->stride, GFP_KERNEL);
 	return queue->ring ? 0 : -ENOMEM;
 }
 
@@ -36,18 +43,80 @@ void strict_qp_event(struct strict_qp *qp, enum ib_event_type event)
 	irq_work_queue(&qp->irq);
 }
 
-static bool strict_cap_is_valid(const struct ib_qp_cap *cap)
+/* Moves @qp to the error state, from any other. An iWARP connection is reset. */
+void strict_qp_fail(struct strict_qp *qp)
 {
-	return cap->max_send_wr <= STRICT_MAX_WR && cap->max_recv_wr <= STRICT_MAX_WR &&
-	       cap->max_send_sge <= STRICT_MAX_SGE && cap->max_recv_sge <= STRICT_MAX_SGE &&
-	       cap->max_inline_data <= STRICT_MAX_INLINE;
+	lockdep_assert_held(&strict_lock);
+
+	if (qp->cm_id) {
+		strict_iwarp_close(qp, -ECONNRESET);
+	} else if (qp->state != IB_QPS_ERR) {
+		qp->state = IB_QPS_ERR;
+		qp->due = ktime_add_ms(ktime_get(), STRICT_LATE_FLUSH_MS);
+		strict_engine_kick(qp);
+	}
+}
+
+/* Work that has not been flushed yet, and completions not yet polled, are lost. */
+void strict_qp_reset(struct strict_qp *qp)
+{
+	lockdep_assert_held(&strict_lock);
+
+	list_del_init(&qp->busy);
+	strict_cq_forget(qp->ib.send_cq, qp, false);
+	strict_cq_forget(qp->ib.recv_cq, qp, false);
+	qp->state = IB_QPS_RESET;
+	qp->sq.done = qp->sq.posted;
+	qp->sq.room = qp->sq.depth;
+	qp->rq.done = qp->rq.posted;
+	qp->rq.room = qp->rq.depth;
+	qp->unsignalled = 0;
+	qp->delayed = NULL;
+	qp->retrying = IB_WC_SUCCESS;
+	qp->last_wqe_told = false;
+	qp->heard = false;
+}
+
+static int strict_check_cap(struct strict_dev *dev, const struct ib_qp_init_attr *attr)
+{
+	const struct strict_model *limits = dev->model;
+	const struct ib_qp_cap *cap = &attr->cap;
+	u64 entry = ALIGN(STRICT_SQ_HEADER + cap->max_send_sge * sizeof(struct ib_sge),
+			  STRICT_SQ_BLOCK);
+
+	if (cap->max_send_wr > limits->qp_wr || cap->max_recv_wr > limits->qp_wr ||
+	    cap->max_send_sge > limits->send_sge || cap->max_recv_sge > limits->recv_sge ||
+	    cap->max_inline_data > limits->max_inline)
+		return -EINVAL;
+	if (strict_has(dev, NO_EMPTY_QUEUE) && !(cap->max_send_wr && cap->max_recv_wr))
+		return -EINVAL;
+	if (strict_has(dev, LIMITS_SQ_BYTES) &&
+	    cap->max_send_wr * entry > STRICT_SQ_BLOCKS * STRICT_SQ_BLOCK)
+		return -ENOMEM;
+	return 0;
+}
+
+static bool strict_offers(struct strict_dev *dev, enum ib_qp_type type)
+{
+	if (type == IB_QPT_UD || type == IB_QPT_GSI)
+		return !strict_is(dev, STRICT_IWARP);
+	return type == IB_QPT_RC || (type == IB_QPT_SMI && strict_is(dev, STRICT_IB));
+}
+
+static int strict_number_qp(struct strict_dev *dev, struct strict_qp *qp)
+{
+	if (qp->ib.qp_type != IB_QPT_SMI && qp->ib.qp_type != IB_QPT_GSI)
+		return min(xa_alloc_cyclic(&dev->qps, &qp->ib.qp_num, qp, STRICT_QP_NUMBERS,
+					   &dev->next_qp, GFP_KERNEL), 0);
+	qp->ib.qp_num = qp->ib.qp_type == IB_QPT_GSI;
+	return xa_insert(&dev->qps, qp->ib.qp_num, qp, GFP_KERNEL);
 }
 
 static void strict_qp_release(struct strict_qp *qp)
 {
 	kvfree(qp->sq.ring);
 	kvfree(qp->rq.ring);
-	strict_put_object(to_strict(dev, qp->ib.device), STRICT_QP);
+	strict_put_object(strict_dev_of(qp), STRICT_QP);
 }
 
 static int strict_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
@@ -55,312 +124,92 @@ static int strict_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 {
 	struct strict_dev *dev = to_strict(dev, ibqp->device);
 	struct strict_qp *qp = to_strict(qp, ibqp);
+	struct ib_qp_cap *cap = &attr->cap;
 	int err;
 
-	if (attr->qp_type != IB_QPT_RC || attr->create_flags)
+	if (!strict_offers(dev, attr->qp_type) || attr->create_flags)
 		return -EOPNOTSUPP;
 	if (attr->srq) {
-		attr->cap.max_recv_wr = 0;
-		attr->cap.max_recv_sge = 0;
+		cap->max_recv_wr = 0;
+		cap->max_recv_sge = 0;
 	}
-	if (!attr->send_cq || !attr->recv_cq || !strict_cap_is_valid(&attr->cap))
+	if (!attr->send_cq || !attr->recv_cq)
 		return -EINVAL;
-	err = strict_get_object(dev, STRICT_QP, "create_qp");
+	err = strict_check_cap(dev, attr) ?: strict_get_object(dev, STRICT_QP, "create_qp");
 	if (err)
 		return err;
 
-	qp->cap = attr->cap;
+	qp->cap = *cap;
 	qp->signal_all = attr->sq_sig_type == IB_SIGNAL_ALL_WR;
 	INIT_LIST_HEAD(&qp->busy);
 	init_irq_work(&qp->irq, strict_qp_interrupt);
-	strict_cm_init_qp(qp);
-	if (strict_queue_init(&qp->sq, qp->cap.max_send_wr, qp->cap.max_send_sge) ||
-	    strict_queue_init(&qp->rq, qp->cap.max_recv_wr, qp->cap.max_recv_sge) ||
-	    xa_alloc_cyclic(&dev->qps, &ibqp->qp_num, qp, STRICT_QP_NUMBERS, &dev->next_qp,
-			    GFP_KERNEL) < 0) {
+	if (strict_is(dev, STRICT_IWARP))
+		strict_iwarp_init_qp(qp);
+	err = strict_queue_init(&qp->sq, cap->max_send_wr, cap->max_send_sge, cap->max_inline_data) ?:
+	      strict_queue_init(&qp->rq, cap->max_recv_wr, cap->max_recv_sge, 0) ?:
+	      strict_number_qp(dev, qp);
+	if (err)
 		strict_qp_release(qp);
-		return -ENOMEM;
-	}
-	return 0;
-}
-
-/* iw_cm asks for SQD to close a connection in order, and for ERR to abort it. */
-static int strict_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
-			    struct ib_udata *udata)
-{
-	struct strict_dev *dev = to_strict(dev, ibqp->device);
-	struct strict_qp *qp = to_strict(qp, ibqp);
-	int err = 0;
-
-	might_sleep();
-	if (strict_verb_fails(dev, "modify_qp"))
-		return -EIO;
-	if (!(mask & IB_QP_STATE))
-		return 0;
-
-	spin_lock_irq(&dev->lock);
-	if (attr->qp_state == IB_QPS_ERR)
-		strict_cm_close(qp, -ECONNRESET);
-	else if (attr->qp_state == IB_QPS_SQD)
-		strict_cm_close(qp, 0);
-	else if (qp->state != STRICT_IDLE || attr->qp_state == IB_QPS_RTS)
-		err = -EINVAL;
-	spin_unlock_irq(&dev->lock);
+	else if (strict_has(dev, HIDES_INLINE))
+		cap->max_inline_data = 0;
 	return err;
 }
 
 static int strict_query_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
 			   struct ib_qp_init_attr *init)
 {
-	static const enum ib_qp_state states[] = {
-		[STRICT_IDLE] = IB_QPS_INIT,
-		[STRICT_CONNECTING] = IB_QPS_RTR,
-		[STRICT_CONNECTED] = IB_QPS_RTS,
-		[STRICT_ERROR] = IB_QPS_ERR,
-	};
 	struct strict_qp *qp = to_strict(qp, ibqp);
 
 	might_sleep();
-	if (strict_verb_fails(to_strict(dev, ibqp->device), "query_qp"))
+	if (ibqp->qp_type == IB_QPT_RC && strict_verb_fails(strict_dev_of(qp), "query_qp"))
 		return -EIO;
+	spin_lock_irq(&strict_lock);
 	*attr = (struct ib_qp_attr) {
-		.qp_state = states[READ_ONCE(qp->state)],
+		.qp_state = qp->state,
 		.cap = qp->cap,
 		.max_rd_atomic = qp->ord,
 		.max_dest_rd_atomic = qp->ird,
+		.dest_qp_num = qp->dest_qpn,
+		.pkey_index = qp->pkey_index,
+		.timeout = qp->timeout,
+		.retry_cnt = qp->retry_count,
+		.rnr_retry = qp->rnr_retry,
 		.port_num = 1,
 	};
-	*init = (struct ib_qp_init_attr) { .qp_type = IB_QPT_RC, .cap = qp->cap };
+	spin_unlock_irq(&strict_lock);
+	*init = (struct ib_qp_init_attr) { .qp_type = ibqp->qp_type, .cap = qp->cap };
 	return 0;
 }
 
-/* Work that has not been flushed yet, and completions not yet polled, are lost. */
 static int strict_destroy_qp(struct ib_qp *ibqp, struct ib_udata *udata)
 {
 	struct strict_dev *dev = to_strict(dev, ibqp->device);
 	struct strict_qp *qp = to_strict(qp, ibqp);
 
 	xa_erase(&dev->qps, ibqp->qp_num);
-	spin_lock_irq(&dev->lock);
-	strict_cm_close(qp, -ECONNRESET);
-	list_del_init(&qp->busy);
-	strict_cq_purge(ibqp->send_cq, qp);
-	strict_cq_purge(ibqp->recv_cq, qp);
-	spin_unlock_irq(&dev->lock);
+	spin_lock_irq(&strict_lock);
+	strict_qp_fail(qp);
+	if (strict_has(dev, CQES_OUTLIVE_QP) && ibqp->qp_type == IB_QPT_RC) {
+		strict_flush(qp);
+		strict_cq_forget(ibqp->send_cq, qp, true);
+		strict_cq_forget(ibqp->recv_cq, qp, true);
+	}
+	strict_qp_reset(qp);
+	spin_unlock_irq(&strict_lock);
 
-	cancel_delayed_work_sync(&qp->connect_timeout);
 	irq_work_sync(&qp->irq);
-	if (!refcount_dec_and_test(&qp->refs))
-		wait_for_completion(&qp->released);
+	if (strict_is(dev, STRICT_IWARP))
+		strict_iwarp_exit_qp(qp);
 	strict_qp_release(qp);
 	return 0;
 }
 
-/* Fills the next slot of @queue, which the caller then commits. */
-static struct strict_wqe *strict_prepare(struct strict_dev *dev, struct strict_queue *queue,
-					 u64 wr_id, const struct ib_sge *sge, int num_sge)
-{
-	struct strict_wqe *wqe = &queue->ring[queue->posted & queue->mask];
-	u64 length = 0;
-	int i;
-
-	if (!queue->room) {
-		strict_violation(dev, "post to a full queue");
-		return ERR_PTR(-ENOMEM);
-	}
-	if (num_sge < 0 || num_sge > queue->max_sge)
-		return ERR_PTR(strict_violation(dev, "too many segments"));
-	for (i = 0; i < num_sge; i++) {
-		wqe->sge[i] = sge[i];
-		length += sge[i].length;
-	}
-	wqe->wr_id = wr_id;
-	wqe->num_sge = num_sge;
-	wqe->length = min_t(u64, length, U32_MAX);
-	return wqe;
-}
-
-static void strict_commit(struct strict_queue *queue)
-{
-	queue->posted++;
-	queue->room--;
-}
-
-static bool strict_is_read(enum ib_wr_opcode opcode)
-{
-	return opcode == IB_WR_RDMA_READ || opcode == IB_WR_RDMA_READ_WITH_INV;
-}
-
-/* Hardware lets later work overtake a READ unless it is fenced. */
-static bool strict_read_is_filling(const struct strict_queue *sq, u32 key)
-{
-	u32 i;
-
-	for (i = sq->done; i != sq->posted; i++) {
-		const struct strict_wqe *wqe = &sq->ring[i & sq->mask];
-
-		if (strict_is_read(wqe->opcode) && wqe->length && wqe->sge[0].lkey == key)
-			return true;
-	}
-	return false;
-}
-
-/* Inline segments hold CPU pointers, and are read before the post returns. */
-static const char *strict_copy_inline(struct strict_qp *qp, struct strict_wqe *wqe,
-				      const struct ib_send_wr *wr)
-{
-	u8 *to = wqe->data;
-	int i;
-
-	if (strict_is_read(wr->opcode) || wqe->length > qp->cap.max_inline_data)
-		return "cannot be sent inline";
-	for (i = 0; i < wr->num_sge; i++) {
-		const struct ib_sge *sge = &wr->sg_list[i];
-		const void *from = (const void *)(uintptr_t)sge->addr;
-
-		if (sge->length && !virt_addr_valid(from) && !is_vmalloc_addr(from))
-			return "inline segment is not a CPU pointer";
-		memcpy(to, from, sge->length);
-		to += sge->length;
-	}
-	return NULL;
-}
-
-/* Returns the rule that @wr breaks, or NULL. */
-static const char *strict_parse_send(struct strict_qp *qp, struct strict_wqe *wqe,
-				     const struct ib_send_wr *wr)
-{
-	wqe->opcode = wr->opcode;
-	wqe->flags = wr->send_flags;
-	if (wqe->length > STRICT_MAX_MESSAGE)
-		return "message too long";
-	if (strict_is_read(wr->opcode) && wr->num_sge > 1)
-		return "READ into more than one segment";
-
-	switch (wr->opcode) {
-	case IB_WR_SEND:
-		break;
-	case IB_WR_SEND_WITH_INV:
-		wqe->key = wr->ex.invalidate_rkey;
-		break;
-	case IB_WR_RDMA_WRITE:
-	case IB_WR_RDMA_READ:
-	case IB_WR_RDMA_READ_WITH_INV:
-		wqe->key = rdma_wr(wr)->rkey;
-		wqe->addr = rdma_wr(wr)->remote_addr;
-		break;
-	case IB_WR_LOCAL_INV:
-		wqe->key = wr->ex.invalidate_rkey;
-		if (!(wr->send_flags & IB_SEND_FENCE) && strict_read_is_filling(&qp->sq, wqe->key))
-			return "unfenced LOCAL_INV of a READ's sink";
-		return NULL;
-	case IB_WR_REG_MR:
-		wqe->key = reg_wr(wr)->key;
-		wqe->access = reg_wr(wr)->access;
-		wqe->addr = reg_wr(wr)->mr->iova;
-		wqe->length = reg_wr(wr)->mr->length;
-		return NULL;
-	default:
-		return "not an iWARP operation";
-	}
-	return wr->send_flags & IB_SEND_INLINE ? strict_copy_inline(qp, wqe, wr) : NULL;
-}
-
-static int strict_queue_send(struct strict_dev *dev, struct strict_qp *qp,
-			     const struct ib_send_wr *wr)
-{
-	struct strict_wqe *wqe;
-	const char *broken;
-
-	if (strict_verb_fails(dev, "post_send"))
-		return -ENOMEM;
-	if (qp->state < STRICT_CONNECTED)
-		return strict_violation(dev, "send posted before the connection");
-	wqe = strict_prepare(dev, &qp->sq, wr->wr_id, wr->sg_list, wr->num_sge);
-	if (IS_ERR(wqe))
-		return PTR_ERR(wqe);
-	broken = strict_parse_send(qp, wqe, wr);
-	if (broken)
-		return strict_violation(dev, broken);
-	strict_commit(&qp->sq);
-	strict_engine_kick(qp);
-	return 0;
-}
-
-/* Keys still change state in instant mode, through the engine, and order is kept. */
-static bool strict_is_instant(const struct strict_qp *qp, const struct ib_send_wr *wr)
-{
-	return READ_ONCE(strict_controls.instant) && qp->peer && qp->sq.room &&
-	       qp->sq.done == qp->sq.posted &&
-	       (wr->opcode == IB_WR_SEND || wr->opcode == IB_WR_RDMA_WRITE ||
-		wr->opcode == IB_WR_RDMA_READ);
-}
-
-static int strict_post_send(struct ib_qp *ibqp, const struct ib_send_wr *wr,
-			    const struct ib_send_wr **bad)
-{
-	struct strict_dev *dev = to_strict(dev, ibqp->device);
-	struct strict_qp *qp = to_strict(qp, ibqp);
-	unsigned long flags;
-	int err = 0;
-
-	spin_lock_irqsave(&dev->lock, flags);
-	for (; wr; wr = wr->next) {
-		if (strict_is_instant(qp, wr)) {
-			strict_complete_at_once(qp, wr);
-			continue;
-		}
-		err = strict_queue_send(dev, qp, wr);
-		if (err) {
-			*bad = wr;
-			break;
-		}
-	}
-	spin_unlock_irqrestore(&dev->lock, flags);
-	return err;
-}
-
-/* @qp is NULL for an SRQ. */
-static int strict_post_receives(struct strict_dev *dev, struct strict_qp *qp,
-				struct strict_queue *rq, const struct ib_recv_wr *wr,
-				const struct ib_recv_wr **bad)
-{
-	unsigned long flags;
-	int err = 0;
-
-	spin_lock_irqsave(&dev->lock, flags);
-	for (; wr; wr = wr->next) {
-		if (!READ_ONCE(strict_controls.instant) && strict_verb_fails(dev, "post_recv"))
-			err = -ENOMEM;
-		else
-			err = PTR_ERR_OR_ZERO(strict_prepare(dev, rq, wr->wr_id, wr->sg_list,
-							     wr->num_sge));
-		if (err) {
-			*bad = wr;
-			break;
-		}
-		strict_commit(rq);
-	}
-	if (qp && qp->state == STRICT_ERROR)
-		strict_engine_kick(qp);
-	spin_unlock_irqrestore(&dev->lock, flags);
-	return err;
-}
-
-static int strict_post_recv(struct ib_qp *ibqp, const struct ib_recv_wr *wr,
-			    const struct ib_recv_wr **bad)
-{
-	struct strict_qp *qp = to_strict(qp, ibqp);
-
-	return strict_post_receives(to_strict(dev, ibqp->device), qp, &qp->rq, wr, bad);
-}
-
-static int strict_post_srq_recv(struct ib_srq *ibsrq, const struct ib_recv_wr *wr,
-				const struct ib_recv_wr **bad)
-{
-	return strict_post_receives(to_strict(dev, ibsrq->device), NULL,
-				    &to_strict(srq, ibsrq)->rq, wr, bad);
-}
+const struct ib_device_ops strict_qp_ops = {
+	.create_qp = strict_create_qp,
+	.destroy_qp = strict_destroy_qp,
+	.query_qp = strict_query_qp,
+	INIT_RDMA_OBJ_SIZE(ib_qp, strict_qp, ib),
+};
 
 static void strict_srq_interrupt(struct irq_work *irq)
 {
@@ -384,15 +233,14 @@ static int strict_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init
 
 	if (init->srq_type != IB_SRQT_BASIC)
 		return -EOPNOTSUPP;
-	if (!init->attr.max_wr || init->attr.max_wr > STRICT_MAX_SRQ_WR ||
-	    init->attr.max_sge > STRICT_MAX_SRQ_SGE)
+	if (!init->attr.max_wr || init->attr.max_wr > dev->model->srq_wr ||
+	    init->attr.max_sge > dev->model->srq_sge)
 		return -EINVAL;
 	err = strict_get_object(dev, STRICT_SRQ, "create_srq");
 	if (err)
 		return err;
-	srq->max_wr = init->attr.max_wr;
 	init_irq_work(&srq->irq, strict_srq_interrupt);
-	err = strict_queue_init(&srq->rq, init->attr.max_wr, init->attr.max_sge);
+	err = strict_queue_init(&srq->rq, init->attr.max_wr, init->attr.max_sge, 0);
 	if (err)
 		strict_put_object(dev, STRICT_SRQ);
 	return err;
@@ -408,11 +256,11 @@ static int strict_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 	might_sleep();
 	if (strict_verb_fails(dev, "modify_srq"))
 		return -EIO;
-	if (mask != IB_SRQ_LIMIT || attr->srq_limit > srq->max_wr)
+	if (mask != IB_SRQ_LIMIT || attr->srq_limit > srq->rq.depth)
 		return -EINVAL;
-	spin_lock_irq(&dev->lock);
+	spin_lock_irq(&strict_lock);
 	srq->limit = attr->srq_limit;
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 	return 0;
 }
 
@@ -426,17 +274,9 @@ static int strict_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 	return 0;
 }
 
-const struct ib_device_ops strict_qp_ops = {
-	.create_qp = strict_create_qp,
+const struct ib_device_ops strict_srq_ops = {
 	.create_srq = strict_create_srq,
-	.destroy_qp = strict_destroy_qp,
 	.destroy_srq = strict_destroy_srq,
-	.modify_qp = strict_modify_qp,
 	.modify_srq = strict_modify_srq,
-	.post_recv = strict_post_recv,
-	.post_send = strict_post_send,
-	.post_srq_recv = strict_post_srq_recv,
-	.query_qp = strict_query_qp,
-	INIT_RDMA_OBJ_SIZE(ib_qp, strict_qp, ib),
 	INIT_RDMA_OBJ_SIZE(ib_srq, strict_srq, ib),
 };

@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /*
- * Connections, as iw_cm wants them from a driver. Both ends are on one device.
+ * An iWARP port, and connections as iw_cm wants them. Both ends are on one device.
  *
  * A connection request is only the number of the QP that made it, so iw_cm may
  * drop or answer it at any time. An address that is not this machine's never
  * answers. iw_cm queues the events that it is given, and they are given under
- * the device lock, so each end sees them in order.
+ * strict_lock, so each end sees them in order.
  */
 #include <net/addrconf.h>
 #include <net/route.h>
 #include <rdma/ib_addr.h>
 
 #include "strict.h"
+
+#define STRICT_CONNECT_TIMEOUT	(10 * HZ)
 
 struct strict_listener {
 	struct list_head node;
@@ -36,7 +38,7 @@ static int strict_tell(struct strict_qp *qp, enum iw_cm_event_type type, int sta
 }
 
 static void strict_attach(struct strict_qp *qp, struct iw_cm_id *cm_id,
-			  const struct iw_cm_conn_param *param, enum strict_qp_state state)
+			  const struct iw_cm_conn_param *param, enum ib_qp_state state)
 {
 	cm_id->add_ref(cm_id);
 	qp->cm_id = cm_id;
@@ -51,8 +53,7 @@ static void strict_detach(struct strict_qp *qp)
 		qp->cm_id->rem_ref(qp->cm_id);
 	qp->cm_id = NULL;
 	qp->peer = NULL;
-	qp->state = STRICT_ERROR;
-	strict_engine_kick(qp);
+	strict_qp_fail(qp);
 }
 
 static void strict_refuse(struct strict_qp *qp, int status, const void *data, u8 size)
@@ -71,15 +72,15 @@ static void strict_hang_up(struct strict_qp *qp, int status)
 	strict_detach(qp);
 }
 
-/* Moves @qp and its peer to the error state, from any other. Under the device lock. */
-void strict_cm_close(struct strict_qp *qp, int status)
+/* Moves @qp and its peer to the error state, from any other. Under strict_lock. */
+void strict_iwarp_close(struct strict_qp *qp, int status)
 {
-	if (qp->state == STRICT_CONNECTING) {
+	if (qp->state == IB_QPS_RTR) {
 		strict_refuse(qp, -ECONNABORTED, NULL, 0);
-	} else if (qp->state == STRICT_CONNECTED) {
+	} else if (qp->state == IB_QPS_RTS) {
 		strict_hang_up(qp->peer, status);
 		strict_hang_up(qp, status);
-	} else if (qp->state == STRICT_IDLE) {
+	} else if (qp->state == IB_QPS_INIT) {
 		strict_detach(qp);
 	}
 }
@@ -87,22 +88,72 @@ void strict_cm_close(struct strict_qp *qp, int status)
 static void strict_connect_timeout(struct work_struct *work)
 {
 	struct strict_qp *qp = container_of(work, struct strict_qp, connect_timeout.work);
-	struct strict_dev *dev = to_strict(dev, qp->ib.device);
 
-	spin_lock_irq(&dev->lock);
-	if (qp->state == STRICT_CONNECTING)
+	spin_lock_irq(&strict_lock);
+	if (qp->state == IB_QPS_RTR)
 		strict_refuse(qp, -ETIMEDOUT, NULL, 0);
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 }
 
-void strict_cm_init_qp(struct strict_qp *qp)
+void strict_iwarp_init_qp(struct strict_qp *qp)
 {
+	qp->state = IB_QPS_INIT;
+	qp->access = IB_ACCESS_REMOTE_READ | IB_ACCESS_REMOTE_WRITE;
 	refcount_set(&qp->refs, 1);
 	init_completion(&qp->released);
 	INIT_DELAYED_WORK(&qp->connect_timeout, strict_connect_timeout);
 }
 
-static bool strict_is_local(const struct sockaddr_storage *addr)
+void strict_iwarp_exit_qp(struct strict_qp *qp)
+{
+	cancel_delayed_work_sync(&qp->connect_timeout);
+	if (!refcount_dec_and_test(&qp->refs))
+		wait_for_completion(&qp->released);
+}
+
+/* iw_cm asks for SQD to close a connection in order, and for ERR to abort it. */
+static int strict_iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int mask,
+				  struct ib_udata *udata)
+{
+	struct strict_qp *qp = to_strict(qp, ibqp);
+	int err = 0;
+
+	might_sleep();
+	if (strict_verb_fails(strict_dev_of(qp), "modify_qp"))
+		return -EIO;
+	if (!(mask & IB_QP_STATE))
+		return 0;
+
+	spin_lock_irq(&strict_lock);
+	if (attr->qp_state == IB_QPS_ERR)
+		strict_iwarp_close(qp, -ECONNRESET);
+	else if (attr->qp_state == IB_QPS_SQD)
+		strict_iwarp_close(qp, 0);
+	else if (qp->state != IB_QPS_INIT || attr->qp_state == IB_QPS_RTS)
+		err = -EINVAL;
+	spin_unlock_irq(&strict_lock);
+	return err;
+}
+
+/*
+ * Returns the request's status. iWARP has no acknowledgement above TCP. A SEND or WRITE that
+ * the peer refuses still succeeds here, and then the connection is reset. There is no retry
+ * for a missing receive either.
+ */
+int strict_iwarp_execute(struct strict_qp *qp, struct strict_wqe *wqe)
+{
+	struct strict_outcome outcome = strict_transfer(qp, qp->peer, wqe);
+	bool refused = outcome.refused || outcome.status == IB_WC_RNR_RETRY_EXC_ERR;
+
+	if (!outcome.status)
+		return IB_WC_SUCCESS;
+	strict_qp_event(qp, IB_EVENT_QP_FATAL);
+	strict_qp_event(qp->peer, outcome.peer_event ?: IB_EVENT_QP_FATAL);
+	strict_iwarp_close(qp, -ECONNRESET);
+	return refused && !strict_is_read(wqe->opcode) ? IB_WC_SUCCESS : outcome.status;
+}
+
+static bool strict_is_own_address(const struct sockaddr_storage *addr)
 {
 	const struct sockaddr_in6 *in6 = (const void *)addr;
 	const struct sockaddr_in *in = (const void *)addr;
@@ -145,13 +196,17 @@ static int strict_request(struct strict_dev *dev, struct strict_qp *qp,
 	};
 	struct strict_listener *listener;
 
+	if (strict_has(dev, REQUEST_HAS_OWN_DEPTH)) {
+		event.ird = dev->model->reads_in;
+		event.ord = 0;
+	}
 	list_for_each_entry(listener, &dev->listeners, node)
 		if (strict_listens_on(listener->cm_id, &event.local_addr))
 			return listener->cm_id->event_handler(listener->cm_id, &event);
 	return -ECONNREFUSED;
 }
 
-/* The QP that a connect or accept names, if it may go ahead. Under the device lock. */
+/* The QP that a connect or accept names, if it may go ahead. Under strict_lock. */
 static struct strict_qp *strict_idle_qp(struct strict_dev *dev,
 					const struct iw_cm_conn_param *param, const char *verb)
 {
@@ -159,38 +214,56 @@ static struct strict_qp *strict_idle_qp(struct strict_dev *dev,
 
 	if (strict_verb_fails(dev, verb))
 		return ERR_PTR(-ENOMEM);
-	if (param->ord > STRICT_MAX_READS || param->ird > STRICT_MAX_READS)
+	if (param->ord > dev->model->reads_out || param->ird > dev->model->reads_in)
 		return ERR_PTR(strict_violation(dev, "READ depth above the limit"));
-	if (!qp || qp->state != STRICT_IDLE)
+	if (!qp || qp->state != IB_QPS_INIT)
 		return ERR_PTR(-EINVAL);
-	return dev->port_up ? qp : ERR_PTR(-ENETDOWN);
+	return dev->carrier ? qp : ERR_PTR(-ENETDOWN);
+}
+
+static bool strict_lacks_family(struct strict_dev *dev, const struct iw_cm_id *cm_id)
+{
+	return strict_has(dev, IWARP_IS_IPV4_ONLY) && cm_id->local_addr.ss_family != AF_INET;
+}
+
+static bool strict_is_loopback(struct iw_cm_id *cm_id)
+{
+	union ib_gid local, remote;
+
+	rdma_ip2gid((struct sockaddr *)&cm_id->m_local_addr, &local);
+	rdma_ip2gid((struct sockaddr *)&cm_id->m_remote_addr, &remote);
+	return !memcmp(&local, &remote, sizeof(local));
 }
 
 static int strict_connect(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 {
 	struct strict_dev *dev = to_strict(dev, cm_id->device);
-	bool local = strict_is_local(&cm_id->m_remote_addr);
+	bool local = strict_is_own_address(&cm_id->m_remote_addr);
 	struct strict_qp *qp;
 
-	spin_lock_irq(&dev->lock);
+	if (strict_lacks_family(dev, cm_id))
+		return -EAFNOSUPPORT;
+	if (READ_ONCE(strict_controls.no_loopback))
+		local &= !strict_is_loopback(cm_id);
+	spin_lock_irq(&strict_lock);
 	qp = strict_idle_qp(dev, param, "connect");
 	if (!IS_ERR(qp)) {
-		strict_attach(qp, cm_id, param, STRICT_CONNECTING);
+		strict_attach(qp, cm_id, param, IB_QPS_RTR);
 		if (local && strict_request(dev, qp, param))
 			strict_refuse(qp, -ECONNREFUSED, NULL, 0);
 		else
 			schedule_delayed_work(&qp->connect_timeout, STRICT_CONNECT_TIMEOUT);
 	}
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 	return PTR_ERR_OR_ZERO(qp);
 }
 
-/* The QP behind a connection request, if it is still waiting. Under the device lock. */
+/* The QP behind a connection request, if it is still waiting. Under strict_lock. */
 static struct strict_qp *strict_requester(struct strict_dev *dev, const struct iw_cm_id *cm_id)
 {
 	struct strict_qp *qp = xa_load(&dev->qps, xa_to_value(cm_id->provider_data));
 
-	return qp && qp->state == STRICT_CONNECTING ? qp : NULL;
+	return qp && qp->state == IB_QPS_RTR ? qp : NULL;
 }
 
 /* iw_cm sends no reject after a failed accept, so the request ends here either way. */
@@ -200,7 +273,7 @@ static int strict_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 	struct strict_qp *active, *qp;
 	int err = -ECONNRESET;
 
-	spin_lock_irq(&dev->lock);
+	spin_lock_irq(&strict_lock);
 	active = strict_requester(dev, cm_id);
 	if (!active)
 		goto unlock;
@@ -211,14 +284,14 @@ static int strict_accept(struct iw_cm_id *cm_id, struct iw_cm_conn_param *param)
 		strict_refuse(active, -ECONNRESET, NULL, 0);
 		goto unlock;
 	}
-	strict_attach(qp, cm_id, param, STRICT_CONNECTED);
+	strict_attach(qp, cm_id, param, IB_QPS_RTS);
 	qp->peer = active;
 	active->peer = qp;
-	active->state = STRICT_CONNECTED;
+	active->state = IB_QPS_RTS;
 	cancel_delayed_work(&active->connect_timeout);
 	strict_tell(qp, IW_CM_EVENT_ESTABLISHED, 0, NULL, 0);
 unlock:
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 	return err;
 }
 
@@ -228,11 +301,11 @@ static int strict_reject(struct iw_cm_id *cm_id, const void *data, u8 size)
 	bool fails = strict_verb_fails(dev, "reject");
 	struct strict_qp *active;
 
-	spin_lock_irq(&dev->lock);
+	spin_lock_irq(&strict_lock);
 	active = strict_requester(dev, cm_id);
 	if (active)
 		strict_refuse(active, fails ? -ECONNRESET : -ECONNREFUSED, data, fails ? 0 : size);
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 	return fails ? -ENOMEM : 0;
 }
 
@@ -242,6 +315,8 @@ static int strict_create_listen(struct iw_cm_id *cm_id, int backlog)
 	struct strict_listener *listener;
 	int err;
 
+	if (strict_lacks_family(dev, cm_id))
+		return -EAFNOSUPPORT;
 	err = strict_get_object(dev, STRICT_LISTENER, "listen");
 	if (err)
 		return err;
@@ -252,9 +327,9 @@ static int strict_create_listen(struct iw_cm_id *cm_id, int backlog)
 	}
 	listener->cm_id = cm_id;
 	cm_id->provider_data = listener;
-	spin_lock_irq(&dev->lock);
+	spin_lock_irq(&strict_lock);
 	list_add_tail(&listener->node, &dev->listeners);
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 	return 0;
 }
 
@@ -263,15 +338,15 @@ static int strict_destroy_listen(struct iw_cm_id *cm_id)
 	struct strict_dev *dev = to_strict(dev, cm_id->device);
 	struct strict_listener *listener = cm_id->provider_data;
 
-	spin_lock_irq(&dev->lock);
+	spin_lock_irq(&strict_lock);
 	list_del(&listener->node);
-	spin_unlock_irq(&dev->lock);
+	spin_unlock_irq(&strict_lock);
 	kfree(listener);
 	strict_put_object(dev, STRICT_LISTENER);
 	return 0;
 }
 
-/* iw_cm holds a lock here that nests inside the device lock. */
+/* iw_cm holds a lock here that nests inside strict_lock. */
 static struct ib_qp *strict_get_qp(struct ib_device *ibdev, int qpn)
 {
 	struct strict_qp *qp = xa_load(&to_strict(dev, ibdev)->qps, qpn);
@@ -292,7 +367,30 @@ static void strict_rem_ref(struct ib_qp *ibqp)
 		complete(&qp->released);
 }
 
-const struct ib_device_ops strict_cm_ops = {
+static int strict_iwarp_query_port(struct ib_device *ibdev, u32 port, struct ib_port_attr *attr)
+{
+	strict_describe_port(to_strict(dev, ibdev), attr);
+	attr->gid_tbl_len = 1;
+	return 0;
+}
+
+static int strict_iwarp_immutable(struct ib_device *ibdev, u32 port, struct ib_port_immutable *imm)
+{
+	imm->core_cap_flags = RDMA_CORE_PORT_IWARP;
+	imm->gid_tbl_len = 1;
+	return 0;
+}
+
+/* rdma_cm matches an iWARP port to a link by the MAC address in its GID. */
+static int strict_iwarp_query_gid(struct ib_device *ibdev, u32 port, int index, union ib_gid *gid)
+{
+	memset(gid, 0, sizeof(*gid));
+	memcpy(gid->raw, to_strict(dev, ibdev)->mac, ETH_ALEN);
+	return 0;
+}
+
+static const struct ib_device_ops strict_iwarp_ops = {
+	.get_port_immutable = strict_iwarp_immutable,
 	.iw_accept = strict_accept,
 	.iw_add_ref = strict_add_ref,
 	.iw_connect = strict_connect,
@@ -301,4 +399,36 @@ const struct ib_device_ops strict_cm_ops = {
 	.iw_get_qp = strict_get_qp,
 	.iw_reject = strict_reject,
 	.iw_rem_ref = strict_rem_ref,
+	.modify_qp = strict_iwarp_modify_qp,
+	.query_gid = strict_iwarp_query_gid,
+	.query_port = strict_iwarp_query_port,
+};
+
+static int strict_iwarp_init(struct strict_dev *dev)
+{
+	dev->ib.node_type = RDMA_NODE_RNIC;
+	dev->port_caps = IB_PORT_CM_SUP;
+	strscpy(dev->ib.iw_ifname, dev->link->name, sizeof(dev->ib.iw_ifname));
+	ib_set_device_ops(&dev->ib, &strict_iwarp_ops);
+	return 0;
+}
+
+/* A link that goes down resets every connection. */
+static void strict_iwarp_link_changed(struct strict_dev *dev)
+{
+	struct strict_qp *qp;
+	unsigned long qpn;
+
+	strict_set_port_state(dev, dev->carrier ? IB_PORT_ACTIVE : IB_PORT_DOWN);
+	if (dev->carrier)
+		return;
+	xa_for_each(&dev->qps, qpn, qp)
+		if (qp->cm_id)
+			strict_qp_fail(qp);
+}
+
+const struct strict_transport strict_iwarp = {
+	.protocol = STRICT_IWARP,
+	.init = strict_iwarp_init,
+	.link_changed = strict_iwarp_link_changed,
 };
