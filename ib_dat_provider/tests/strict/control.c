@@ -33,7 +33,8 @@ bool strict_verb_fails(struct strict_dev *dev, const char *verb)
 int strict_violation(struct strict_dev *dev, const char *rule)
 {
 	atomic_inc(&strict_controls.violations);
-	WARN(READ_ONCE(strict_controls.warn), "%s: violation: %s\n", dev_name(&dev->ib.dev), rule);
+	if (!WARN(READ_ONCE(strict_controls.warn), "%s: violation: %s\n", dev_name(&dev->ib.dev), rule))
+		dev_info_ratelimited(&dev->ib.dev, "violation: %s\n", rule);
 	return -EINVAL;
 }
 

@@ -25,7 +25,7 @@
  *	checking no data. A SEND completes the peer's next receive, if it has one.
  * @silent_port: raise no port events and leave the state to ib_core, like cxgb4
  * @no_loopback: an iWARP connect to its own source address is never answered
- * @warn: a violation is a kernel warning, not just a count
+ * @warn: a violation is a kernel warning, not just a count and a line
  */
 struct strict_controls {
 	atomic_t fail_nth;
