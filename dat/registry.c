@@ -324,12 +324,12 @@ static enum dat_ia_fault dat_provider_fault(struct dat_provider *provider, struc
 					    const struct dat_ia_status *status)
 {
 	const struct dat_ext_ops *ext = dat_ext_of(provider);
+	enum dat_ia_fault fault = ext->ia_diagnose ? ext->ia_diagnose(provider, net) :
+						     DAT_IA_FAULT_NONE;
 
 	if (!status->link_up)
-		return DAT_IA_FAULT_LINK_DOWN;
-	if (!status->num_addresses)
-		return DAT_IA_FAULT_NO_ADDRESS;
-	return ext->ia_diagnose ? ext->ia_diagnose(provider, net) : DAT_IA_FAULT_NONE;
+		return fault == DAT_IA_FAULT_NO_SUBNET_MANAGER ? fault : DAT_IA_FAULT_LINK_DOWN;
+	return status->num_addresses ? fault : DAT_IA_FAULT_NO_ADDRESS;
 }
 
 u32 dat_registry_diagnose(struct net *net, const char *name, enum dat_ia_fault *fault)

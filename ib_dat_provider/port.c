@@ -202,6 +202,9 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 	struct ibd_port *port;
 	int err;
 
+	/* Such a port carries raw Ethernet, or only a subnet manager's packets. */
+	if (!rdma_cap_ib_cm(device, num) && !rdma_cap_iw_cm(device, num))
+		return ERR_PTR(-EOPNOTSUPP);
 	err = ib_query_port(device, num, &attr);
 	if (err)
 		return ERR_PTR(err);
@@ -291,12 +294,14 @@ static int ibd_device_add(struct ib_device *device)
 	rdma_for_each_port(device, num) {
 		struct ibd_port *port = ibd_port_create(device, num);
 
-		if (IS_ERR(port)) {
-			pr_warn("skipping %s: error %ld\n", dev_name(&device->dev), PTR_ERR(port));
-			ibd_device_destroy(ours);
-			return PTR_ERR(port);
-		}
-		ours->ports[ours->num_ports++] = port;
+		if (port == ERR_PTR(-EOPNOTSUPP))
+			pr_info("skipping port %u of %s, which has no connection manager\n", num,
+				dev_name(&device->dev));
+		else if (IS_ERR(port))
+			pr_warn("skipping port %u of %s: error %ld\n", num, dev_name(&device->dev),
+				PTR_ERR(port));
+		else
+			ours->ports[ours->num_ports++] = port;
 	}
 	ib_set_client_data(device, &ibd_client, ours);
 	for (int i = 0; i < ours->num_ports; i++)
@@ -380,19 +385,32 @@ static bool ibd_management_qp_has_failed(struct ibd_port *port)
 	return failed;
 }
 
+/* An InfiniBand link that is plugged in gets this far by itself. */
+static bool ibd_port_lacks_manager(struct ibd_port *port)
+{
+	struct ib_port_attr attr;
+
+	return port->limits.transport == DAT_TRANSPORT_INFINIBAND &&
+	       !ib_query_port(port->device, port->num, &attr) &&
+	       (attr.state == IB_PORT_INIT || attr.state == IB_PORT_ARMED);
+}
+
 enum dat_ia_fault ibd_ia_diagnose(struct dat_provider *provider, struct net *net)
 {
 	struct ibd_port *port = to_port(provider);
+	enum dat_ia_fault fault = DAT_IA_FAULT_NONE;
 	unsigned int noio;
-	bool failed;
 
 	if (!net_eq(net, &init_net) && ibd_quirks_of(port) & IBD_QUIRK_INIT_NET_ONLY)
 		return DAT_IA_FAULT_INIT_NET_ONLY;
 	/* The caller holds the registry's lock, which a reconnect needs. */
 	noio = memalloc_noio_save();
-	failed = ibd_management_qp_has_failed(port);
+	if (ibd_port_lacks_manager(port))
+		fault = DAT_IA_FAULT_NO_SUBNET_MANAGER;
+	else if (ibd_management_qp_has_failed(port))
+		fault = DAT_IA_FAULT_MANAGEMENT_QP;
 	memalloc_noio_restore(noio);
-	return failed ? DAT_IA_FAULT_MANAGEMENT_QP : DAT_IA_FAULT_NONE;
+	return fault;
 }
 
 int ibd_ports_init(const struct dat_ops *ops, const struct dat_ext_ops *ext)

@@ -83,10 +83,11 @@ struct dat_route {
 	u32 mtu;	/* of the path, in bytes */
 	u8 sgid[16];
 	u8 dgid[16];
-	u16 slid;	/* the LIDs and the SL are zero off InfiniBand */
+	u16 slid;	/* the LIDs, the SL and the rate are zero off InfiniBand */
 	u16 dlid;
 	u16 pkey;
 	u8 sl;
+	u8 rate;	/* as in a path record: an enum ib_rate */
 };
 
 /**

@@ -78,6 +78,7 @@ enum dat_ia_fault {
 	DAT_IA_FAULT_NO_ADDRESS		= 2,
 	DAT_IA_FAULT_INIT_NET_ONLY	= 3,	/* its driver works in no other */
 	DAT_IA_FAULT_MANAGEMENT_QP	= 4,	/* that is in error; the IA still opens */
+	DAT_IA_FAULT_NO_SUBNET_MANAGER	= 5,	/* an InfiniBand link waits for one */
 };
 
 /**

@@ -195,6 +195,7 @@ enum kdapltest_adapter_state {
 	KDAPLTEST_ADAPTER_UNUSABLE	= 3,
 	KDAPLTEST_ADAPTER_INIT_NET_ONLY	= 4,	/* and the caller is in another namespace */
 	KDAPLTEST_ADAPTER_NO_CM		= 5,	/* its management QP has failed */
+	KDAPLTEST_ADAPTER_NO_SM		= 6,	/* InfiniBand, with a link and no subnet manager */
 };
 
 #define KDAPLTEST_MAX_ADDRESSES	8
@@ -293,6 +294,12 @@ struct kdapltest_route {
 	__u16 sl;
 };
 
+/* All of a ROUTE record. */
+struct kdapltest_path_record {
+	struct kdapltest_route route;
+	__u32 rate;	/* InfiniBand's code for it, or 0 */
+};
+
 /* Text ends in a NUL, and every byte that a record does not use is zero. */
 struct kdapltest_record {
 	__u32 type;
@@ -307,6 +314,7 @@ struct kdapltest_record {
 		struct kdapltest_limit_result limit;
 		struct kdapltest_function_result function;
 		struct kdapltest_route route;
+		struct kdapltest_path_record path_record;
 		__u8 payload[512];
 	};
 };

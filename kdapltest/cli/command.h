@@ -53,6 +53,7 @@ extern const char *const limit_names[], *const feature_names[], *const transport
 extern const char *const state_names[], *const verdict_names[], *const status_names[];
 #define TEST_LETTERS	"STPLQFIA"
 
+unsigned int rate_in_mbps(unsigned int code);
 int find_name(const char *const *names, const char *name);
 const char *name_of(const char *const *names, __u32 value);
 

@@ -132,8 +132,10 @@ static void put_performance(const struct kdapltest_plan *plan,
 	put_calls("reap_us", &result->reap);
 }
 
-static void put_route(const struct kdapltest_route *route)
+static void put_route(const struct kdapltest_path_record *record)
 {
+	const struct kdapltest_route *route = &record->route;
+
 	put_string("transport", name_of(transport_names, route->transport));
 	put_count("adapter_port", route->port);
 	put_string("source", address_text(&route->source).text);
@@ -145,6 +147,7 @@ static void put_route(const struct kdapltest_route *route)
 	put_count("sl", route->sl);
 	put_count("pkey", route->pkey);
 	put_count("mtu", route->mtu);
+	put_count("rate_mbps", rate_in_mbps(record->rate));
 }
 
 static void put_payload(const struct run *run, const struct kdapltest_record *record)
@@ -185,7 +188,7 @@ static void put_payload(const struct run *run, const struct kdapltest_record *re
 		put_string("result", name_of(verdict_names, record->function.verdict));
 		break;
 	case KDAPLTEST_RECORD_ROUTE:
-		put_route(&record->route);
+		put_route(&record->path_record);
 	}
 }
 

@@ -22,12 +22,23 @@ const char *const verdict_names[] = { "PASS", "FAIL", "UNSUPP", NULL };
 
 const char *const state_names[] = {
 	"up", "link down", "no address", "unusable", "initial namespace only",
-	"management QP failed", NULL
+	"management QP failed", "no subnet manager", NULL
 };
 
 const char *const status_names[] = {
 	"passed", "failed", "unreached", "misused", "corrupted", NULL
 };
+
+/* InfiniBand's code for a rate, in megabits a second. Returns 0 for one that is not known. */
+unsigned int rate_in_mbps(unsigned int code)
+{
+	static const unsigned short gbps[] = {
+		[3] = 10, 30, 5, 20, 40, 60, 80, 120, 14, 56, 112, 168, 25, 100, 200, 300, 28, 50,
+		400, 600, 800, [25] = 1600,
+	};
+
+	return code == 2 ? 2500 : code < sizeof(gbps) / sizeof(*gbps) ? gbps[code] * 1000U : 0;
+}
 
 int find_name(const char *const *names, const char *name)
 {

@@ -37,6 +37,21 @@ static void begin(const struct run *run)
 		print_command(&run->config);
 }
 
+static const char *remedy(const struct kdapltest_adapter *adapter)
+{
+	bool infiniband = adapter->transport == KDAPLTEST_INFINIBAND;
+
+	if (adapter->state == KDAPLTEST_ADAPTER_NO_CM)
+		return "run 'rdma link delete' and 'rdma link add' for rxe, or reload another driver";
+	if (adapter->state == KDAPLTEST_ADAPTER_NO_SM)
+		return "start opensm on a host of the fabric, or the manager in its switch";
+	if (infiniband && adapter->state == KDAPLTEST_ADAPTER_LINK_DOWN)
+		return "check the cable, and the port at its other end";
+	if (infiniband && adapter->state == KDAPLTEST_ADAPTER_NO_ADDRESS)
+		return "run 'modprobe ib_ipoib', then give the port's interface an address and set it up";
+	return NULL;
+}
+
 static void print_adapter(const char *name, const struct kdapltest_adapter *adapter)
 {
 	put_line(stdout, "%s: %s, %s", name, name_of(transport_names, adapter->transport),
@@ -46,9 +61,8 @@ static void print_adapter(const char *name, const struct kdapltest_adapter *adap
 	if (adapter->num_addresses > KDAPLTEST_MAX_ADDRESSES)
 		printf("    %-20s : %u\n", "Further addresses",
 		       adapter->num_addresses - KDAPLTEST_MAX_ADDRESSES);
-	if (adapter->state == KDAPLTEST_ADAPTER_NO_CM)
-		printf("    %-20s : %s\n", "To mend",
-		       "run 'rdma link delete' and 'rdma link add' for rxe, or reload another driver");
+	if (remedy(adapter))
+		printf("    %-20s : %s\n", "To mend", remedy(adapter));
 	if (adapter->state != KDAPLTEST_ADAPTER_UP)
 		return;
 
@@ -85,8 +99,10 @@ static void show_adapter(struct run *run, const struct kdapltest_record *record)
 		print_objects(record->text);
 }
 
-static void print_route(const char *name, const struct kdapltest_route *route)
+static void print_route(const char *name, const struct kdapltest_path_record *record)
 {
+	const struct kdapltest_route *route = &record->route;
+
 	put_line(stdout, "IA              : %s", name);
 	printf("Transport       : %s\n", name_of(transport_names, route->transport));
 	printf("Port            : %u\n", route->port);
@@ -99,6 +115,8 @@ static void print_route(const char *name, const struct kdapltest_route *route)
 	printf("SL              : %u\n", route->sl);
 	printf("P_Key           : 0x%04x\n", route->pkey);
 	printf("Path MTU        : %u\n", route->mtu);
+	if (rate_in_mbps(record->rate))
+		printf("Rate            : %g Gb/s\n", rate_in_mbps(record->rate) / 1000.0);
 }
 
 static void print_ready(const struct run *run)
@@ -173,7 +191,7 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 		report_function(record);
 		break;
 	case KDAPLTEST_RECORD_ROUTE:
-		print_route(record->text, &record->route);
+		print_route(record->text, &record->path_record);
 	}
 }
 

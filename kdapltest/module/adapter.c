@@ -196,6 +196,14 @@ static void summarize_limits(struct kdt_adapter *adapter)
 }
 
 /* Opens the IA of the adapter's name. The summary is filled even on failure. */
+static bool lacks_manager(const struct kdt_session *session)
+{
+	enum dat_ia_fault fault;
+
+	return !dat_registry_diagnose(session->net, session->adapter.name, &fault) &&
+	       fault == DAT_IA_FAULT_NO_SUBNET_MANAGER;
+}
+
 static u32 open_and_summarize(struct kdt_session *session, struct dat_evd **async_evd)
 {
 	struct kdt_adapter *adapter = &session->adapter;
@@ -217,7 +225,8 @@ static u32 open_and_summarize(struct kdt_session *session, struct dat_evd **asyn
 	if (ret == DAT_SUCCESS)
 		summarize_limits(adapter);
 	else if (ret == DAT_ERR_LINK_DOWN)
-		summary->state = KDAPLTEST_ADAPTER_LINK_DOWN;
+		summary->state = lacks_manager(session) ? KDAPLTEST_ADAPTER_NO_SM :
+							  KDAPLTEST_ADAPTER_LINK_DOWN;
 	else if (ret == DAT_ERR_NO_ADDRESS)
 		summary->state = KDAPLTEST_ADAPTER_NO_ADDRESS;
 	else if (DAT_GET_TYPE(ret) == DAT_MODEL_NOT_SUPPORTED)
@@ -253,6 +262,9 @@ static int open_chosen(struct kdt_session *session, const struct ia_list *list)
 	u32 ret;
 
 	ret = open_and_summarize(session, &async_evd);
+	if (adapter->summary.state == KDAPLTEST_ADAPTER_NO_SM)
+		return kdt_fail(job, "%s has no subnet manager: start opensm on a host of its fabric",
+				adapter->name);
 	if (ret == DAT_ERR_LINK_DOWN)
 		return kdt_fail(job, "the link of %s is down: bring it up, or give -D one of %s",
 				adapter->name, list->names);

@@ -180,6 +180,7 @@ static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_sta
 {
 	struct kdt_job *job = job_of(link);
 	struct kdt_session *session = job->session;
+	struct dat_ep_end end = end_of(link);
 
 	if (is_busy(link))
 		return kdt_fail(job, "the server at %pISc port %llu is busy: try again later",
@@ -194,7 +195,7 @@ static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_sta
 	       kdt_fail_as(job, if_absent,
 			   "%s gets no answer from %pISc port %llu (%s): check -s and -D, and 'kdapltest -T I' there",
 			   session->adapter.name, &session->server, qualifier,
-			   dat_event_name(link->ended));
+			   end.text[0] ? end.text : dat_event_name(link->ended));
 }
 
 /* Connects to the session's server. If none is there, fails with @if_absent. */

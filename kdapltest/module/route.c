@@ -126,7 +126,8 @@ void kdt_run_route(struct kdt_job *job)
 {
 	const struct sockaddr_storage *server = &job->session->server;
 	const char *ia_name = job->session->adapter.name;
-	struct kdapltest_route result = {};
+	struct kdapltest_path_record record = {};
+	struct kdapltest_route *result = &record.route;
 	struct dat_route route;
 
 	if (kdt_address_is_loopback(server)) {
@@ -138,16 +139,17 @@ void kdt_run_route(struct kdt_job *job)
 	if (kdt_route_find(job, ia_name[0] ? ia_name : NULL, &route))
 		return;
 
-	kdt_address_export(&result.source, &route.source);
-	kdt_address_export(&result.destination, &route.destination);
-	result.transport = route.transport;
-	result.port = route.port;
-	result.mtu = route.mtu;
-	memcpy(result.sgid, route.sgid, sizeof(result.sgid));
-	memcpy(result.dgid, route.dgid, sizeof(result.dgid));
-	result.slid = route.slid;
-	result.dlid = route.dlid;
-	result.pkey = route.pkey;
-	result.sl = route.sl;
-	kdt_emit_text(job, KDAPLTEST_RECORD_ROUTE, &result, sizeof(result), "%s", route.ia_name);
+	kdt_address_export(&result->source, &route.source);
+	kdt_address_export(&result->destination, &route.destination);
+	result->transport = route.transport;
+	result->port = route.port;
+	result->mtu = route.mtu;
+	memcpy(result->sgid, route.sgid, sizeof(result->sgid));
+	memcpy(result->dgid, route.dgid, sizeof(result->dgid));
+	result->slid = route.slid;
+	result->dlid = route.dlid;
+	result->pkey = route.pkey;
+	result->sl = route.sl;
+	record.rate = route.rate;
+	kdt_emit_text(job, KDAPLTEST_RECORD_ROUTE, &record, sizeof(record), "%s", route.ia_name);
 }

@@ -3,6 +3,7 @@
  * Address translation. It takes the first two steps of a connect, and so finds the adapter
  * and the path that a connect would, without sending anything to the peer's consumer.
  */
+#include <linux/delay.h>
 #include <linux/netdevice.h>
 #include <rdma/ib_sa.h>
 
@@ -63,6 +64,19 @@ static int ibd_lookup_step(struct ibd_lookup *lookup, struct rdma_cm_id *id, boo
 	return err == -EINPROGRESS ? -ETIMEDOUT : err;
 }
 
+/* After an event of an InfiniBand port, the kernel has yet to learn where the manager is. */
+static int ibd_lookup_path(struct ibd_lookup *lookup, struct rdma_cm_id *id)
+{
+	int err;
+
+	while ((err = ibd_lookup_step(lookup, id, true, UINT_MAX)) == -EAGAIN) {
+		if (ibd_is_due(lookup->query->deadline) || READ_ONCE(lookup->query->cancelled))
+			return -ETIMEDOUT;
+		msleep(20);
+	}
+	return err;
+}
+
 static u32 ibd_link_mtu(struct net *net, int ifindex)
 {
 	struct net_device *netdev;
@@ -102,6 +116,7 @@ static int ibd_route_describe(struct dat_route *route, struct rdma_cm_id *id)
 		route->slid = be32_to_cpu(sa_path_get_slid(path));
 		route->dlid = be32_to_cpu(sa_path_get_dlid(path));
 		route->sl = path->sl;
+		route->rate = path->rate;
 	}
 	return 0;
 }
@@ -148,8 +163,7 @@ u32 ibd_route_resolve(struct dat_route_query *query, struct net *net)
 	err = ibd_lookup_step(&lookup, id, false, IBD_FIRST_RESOLVE_MS);
 	if (ibd_lookup_status(&lookup) == -ETIMEDOUT && !ibd_is_due(query->deadline))
 		err = ibd_lookup_step(&lookup, id, false, UINT_MAX);
-	err = err ?: ibd_lookup_step(&lookup, id, true, UINT_MAX) ?:
-	      ibd_route_describe(&query->route, id);
+	err = err ?: ibd_lookup_path(&lookup, id) ?: ibd_route_describe(&query->route, id);
 	rdma_destroy_id(id);
 
 	switch (err) {
