@@ -267,7 +267,8 @@ static void ibd_ia_init(struct ibd_ia *ia, struct ibd_port *port, const struct m
 	ia->limits = port->limits;
 	ia->quirks = ibd_quirks_of(port);
 	ia->iwarp = port->limits.transport == DAT_TRANSPORT_IWARP;
-	ia->read_mrs = ia->iwarp || READ_ONCE(ibd_force_iwarp);
+	ia->read_mrs = ia->iwarp ||
+		       (READ_ONCE(ibd_force_iwarp) && !(ia->quirks & IBD_QUIRKS_NO_READ_MRS));
 	ia->cm = &ibd_rdma_cm_ops;
 	ia->registrar = &ibd_rdma_registrar_ops;
 	ia->max_private_data = ia->cm->max_private_data;

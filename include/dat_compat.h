@@ -45,6 +45,14 @@ static inline void compat_mutex_leave(struct mutex **mutex)
 #define kthread_complete_and_exit	complete_and_exit
 #endif
 
+#ifndef HAVE_KMAP_LOCAL
+#define kmap_local_page	kmap_atomic
+#define kunmap_local	kunmap_atomic
+#endif
+
+/* Older kernels lack this name. The numbers are ABI, so none can give it to another driver. */
+#define COMPAT_RDMA_DRIVER_ERDMA	(RDMA_DRIVER_SIW + 1)
+
 #ifndef HAVE_HRTIMER_SETUP
 #define hrtimer_setup(timer, callback, clock, mode) do {		\
 	hrtimer_init(timer, clock, mode);				\

@@ -36,7 +36,7 @@ struct ibd_limits {
 	int read_sge;
 	int reads_in;
 	int reads_out;
-	int pages;	/* of one MR */
+	int pages;	/* of one MR, each of PAGE_SIZE */
 	int srq_depth;	/* zero without SRQs */
 	int qp_depth;
 	int cq_depth;

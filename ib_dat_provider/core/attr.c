@@ -10,6 +10,7 @@
 
 /* rdma_cm has a byte for a read depth, and gives 255 a meaning of its own. */
 #define IBD_MAX_READS		254
+#define IBD_SAFE_MR_ENTRIES	8192
 
 #define IBD_EXTENSIONS	(DAT_EXT_BIND_SG | DAT_EXT_POST_SG | DAT_EXT_INVALIDATE | \
 			 DAT_EXT_REJECT_DATA | DAT_EXT_WATCH)
@@ -19,6 +20,7 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	const struct ib_device_attr *hw = &port->device->attrs;
 	struct ibd_limits *limits = &port->limits;
 	bool srqs = hw->max_srq > 0 && port->device->ops.create_srq;
+	u32 quirks, entries;
 
 	if (rdma_protocol_iwarp(port->device, port->num))
 		limits->transport = DAT_TRANSPORT_IWARP;
@@ -41,14 +43,18 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	limits->reads_in = min_t(int, hw->max_qp_rd_atom, IBD_MAX_READS);
 	limits->reads_out = min_t(int, hw->max_qp_init_rd_atom, IBD_MAX_READS);
 
-	limits->pages = min_t(u32, hw->max_fast_reg_page_list_len, IBD_MAX_PAGES);
-	limits->pages = min_t(u32, limits->pages, SZ_1G / PAGE_SIZE);
+	limits->virt_dma = ib_uses_virt_dma(port->device);
+	quirks = ibd_quirks_of(port);
+	entries = min_t(u32, hw->max_fast_reg_page_list_len,
+			quirks & IBD_QUIRK_LARGE_MR_UNSAFE ? IBD_SAFE_MR_ENTRIES : IBD_MAX_PAGES);
+	limits->pages = min_t(u64, (u64)entries * ibd_mr_page_size(port->device), SZ_1G) / PAGE_SIZE;
 	limits->message = min_t(u64, (u64)limits->iov * limits->pages * PAGE_SIZE,
 				min_t(u32, attr->max_msg_sz, SZ_1G));
 	limits->vectors = max(port->device->num_comp_vectors, 1);
-	limits->virt_dma = ib_uses_virt_dma(port->device);
 
 	limits->extensions = IBD_EXTENSIONS;
+	if (quirks & IBD_QUIRK_NO_LOCAL_INV)
+		limits->extensions &= ~DAT_EXT_BIND_SG;
 	if (limits->transport != DAT_TRANSPORT_IWARP) {
 		limits->extensions |= DAT_EXT_IMMEDIATE;
 		if (hw->atomic_cap != IB_ATOMIC_NONE)
@@ -91,8 +97,12 @@ void ibd_attr_init(struct ibd_ia *ia)
 	attr->max_lmrs = min_t(u32, most, hw->max_mr);
 	attr->max_lmr_block_size = (u64)limits->pages * PAGE_SIZE;
 	attr->max_lmr_virtual_address = U64_MAX;
-	attr->max_rmrs = min_t(u32, most, hw->max_mr / 2);
 	attr->max_rmr_target_address = U64_MAX;
+
+	if (!ibd_has_quirk(ia, NO_LOCAL_INV)) {
+		attr->max_rmrs = min_t(u32, most, hw->max_mr / 2);
+		attr->max_rmr_pages = limits->pages;
+	}
 
 	if (limits->srq_depth) {
 		attr->max_srqs = min_t(u32, most, hw->max_srq);
@@ -101,7 +111,6 @@ void ibd_attr_init(struct ibd_ia *ia)
 	}
 
 	attr->extensions = limits->extensions;
-	attr->max_rmr_pages = limits->pages;
 	attr->max_sg_per_send = limits->iov;
 	attr->max_sg_per_rdma = IBD_MAX_SG;
 	attr->num_comp_vectors = limits->vectors;

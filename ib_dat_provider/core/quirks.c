@@ -2,9 +2,10 @@
 /*
  * Which driver has which fault. No other file knows one driver from another.
  *
- * Each fault was found in rxe or siw of Linux 6.12, unless its comment names another
- * kernel, and is assumed in every kernel. Where we cannot tell that the other drivers of
- * a transport lack it, they all get the workaround, which is correct on any adapter.
+ * Each fault was found in Linux 6.12, unless its comment names another kernel, and is assumed
+ * in every kernel. Those of rxe and siw have been seen; those of hardware are read from the
+ * drivers. Where we cannot tell that the other drivers of a transport lack a fault, they all
+ * get the workaround, which is correct on any adapter.
  */
 #include "core/adapter.h"
 
@@ -71,10 +72,13 @@ static u32 ibd_iwarp_quirks(void)
 	quirks |= IBD_QUIRK_NO_INLINE_INVALIDATE;
 
 	/*
-	 * A fenced read sticks at the head of siw's queue, and cxgb4 ignores the fence. We
-	 * hold it back until the earlier reads have finished.
+	 * A fenced read sticks at the head of siw's queue, and cxgb4 heeds only the fence of a
+	 * send. We hold each fenced request back until the earlier reads have finished.
 	 */
 	quirks |= IBD_QUIRK_NO_READ_FENCE;
+
+	/* siw and erdma want one segment for an empty read. To mlx4 that would mean 2 GiB. */
+	quirks |= IBD_QUIRK_READ_NEEDS_SEGMENT;
 
 	/* siw drops a message's solicited flag, so every receive must notify. */
 	quirks |= IBD_QUIRK_NO_SOLICITED;
@@ -83,24 +87,59 @@ static u32 ibd_iwarp_quirks(void)
 	return quirks | IBD_QUIRK_UNSIGNALLED_HOLDS_PAGES;
 }
 
+static u32 ibd_driver_quirks(enum rdma_driver_id driver)
+{
+	switch ((int)driver) {
+	case RDMA_DRIVER_RXE:
+		return ibd_rxe_quirks();
+	case RDMA_DRIVER_SIW:
+		return ibd_siw_quirks();
+	case RDMA_DRIVER_QEDR:
+		/*
+		 * Its completions point to their QP, and a destroy leaves them in the CQ. It never
+		 * says that a QP has taken its last buffer from an SRQ. And it fills an MR of over
+		 * 8,192 pages from the wrong place.
+		 */
+		return IBD_QUIRK_CQES_OUTLIVE_QP | IBD_QUIRK_NO_LAST_WQE | IBD_QUIRK_LARGE_MR_UNSAFE;
+	case RDMA_DRIVER_I40IW:
+		/* This is irdma. It makes up its flushes 20 ms late, and a destroy leaves those behind. */
+		return IBD_QUIRK_CQES_OUTLIVE_QP;
+	case RDMA_DRIVER_CXGB4:
+		/*
+		 * It has a short cut for a post of just a write and a small send. That takes an
+		 * inline pointer for a DMA address, and loses the send's flags.
+		 */
+		return IBD_QUIRK_JOINS_WRITE_AND_SEND;
+	case RDMA_DRIVER_HNS:
+		/* It cannot end a key from a send queue, and it sleeps to map an MR. So no RMRs. */
+		return IBD_QUIRK_NO_LOCAL_INV;
+	case RDMA_DRIVER_BNXT_RE:
+		/* Its newer chips ignore the fence of a request that ends a key. */
+		return IBD_QUIRK_LOCAL_INV_UNFENCED;
+	case RDMA_DRIVER_HFI1:
+		/* rdmavt moves an MR to its new address only for the rkey. */
+		return IBD_QUIRK_LKEY_KEEPS_IOVA | IBD_QUIRK_ATOMIC_NEEDS_ALIGNMENT;
+	case COMPAT_RDMA_DRIVER_ERDMA:
+		return IBD_QUIRK_READ_NEEDS_SEGMENT;
+	default:
+		return 0;
+	}
+}
+
 u32 ibd_quirks_of(const struct ibd_port *port)
 {
 	/* rxe fails a receive that is too short with the status of an invalid request. */
 	u32 quirks = IBD_QUIRK_WRONG_RECV_STATUS;
 
-	/* Other drivers refuse an MR with a page more than their limit, so that is never forced. */
-	quirks |= READ_ONCE(ibd_force_quirks) & ~IBD_QUIRK_MR_READS_PAST_LAST_PAGE;
+	quirks |= READ_ONCE(ibd_force_quirks) & ~IBD_QUIRKS_NEVER_FORCED;
+	quirks |= ibd_driver_quirks(port->device->ops.driver_id);
 
 	if (port->limits.transport == DAT_TRANSPORT_IWARP)
 		quirks |= ibd_iwarp_quirks();
 	else	/* rxe cannot repeat a lost read once an empty request has followed it. */
 		quirks |= IBD_QUIRK_EMPTY_WR_STOPS_READ_RETRY;
 
-	if (port->device->ops.driver_id == RDMA_DRIVER_RXE)
-		quirks |= ibd_rxe_quirks();
-	if (port->device->ops.driver_id == RDMA_DRIVER_SIW)
-		quirks |= ibd_siw_quirks();
-	if (READ_ONCE(ibd_force_iwarp))
+	if (READ_ONCE(ibd_force_iwarp) && !(quirks & IBD_QUIRKS_NO_READ_MRS))
 		quirks |= IBD_QUIRK_NO_READ_FENCE;
 
 	/* Hardware would take a kernel address for a DMA address, so this is never forced on it. */

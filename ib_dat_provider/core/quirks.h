@@ -23,6 +23,23 @@ struct ibd_port;
 #define IBD_QUIRK_UNSIGNALLED_HOLDS_PAGES	BIT(12)
 #define IBD_QUIRK_SOCKETS_IN_TASKS_NETNS	BIT(13)
 #define IBD_QUIRK_INIT_NET_ONLY			BIT(14)
+#define IBD_QUIRK_CQES_OUTLIVE_QP		BIT(15)
+#define IBD_QUIRK_NO_LAST_WQE			BIT(16)
+#define IBD_QUIRK_JOINS_WRITE_AND_SEND		BIT(17)
+#define IBD_QUIRK_READ_NEEDS_SEGMENT		BIT(18)
+#define IBD_QUIRK_NO_LOCAL_INV			BIT(19)
+#define IBD_QUIRK_LOCAL_INV_UNFENCED		BIT(20)
+#define IBD_QUIRK_LKEY_KEEPS_IOVA		BIT(21)
+#define IBD_QUIRK_ATOMIC_NEEDS_ALIGNMENT	BIT(22)
+#define IBD_QUIRK_LARGE_MR_UNSAFE		BIT(23)
+
+/* The workarounds for these would break another adapter, or take something from it. */
+#define IBD_QUIRKS_NEVER_FORCED	(IBD_QUIRK_MR_READS_PAST_LAST_PAGE | GENMASK(31, 18) | \
+				 IBD_QUIRK_NO_LAST_WQE)
+
+/* An adapter with one of these cannot lend MRs to reads, so force_iwarp leaves it alone. */
+#define IBD_QUIRKS_NO_READ_MRS	(IBD_QUIRK_NO_LOCAL_INV | IBD_QUIRK_LOCAL_INV_UNFENCED | \
+				 IBD_QUIRK_LKEY_KEEPS_IOVA)
 
 /* The workarounds for these look at the TCP socket under the QP. */
 #define IBD_QUIRKS_TCP_PEEK	(IBD_QUIRK_MISSES_FIRST_MESSAGE | IBD_QUIRK_EMPTY_READ_UNSAFE | \

@@ -25,7 +25,9 @@ static u32 ibd_cr_find_ep(struct ibd_cr *cr, struct ibd_sp *sp)
 	}
 
 	ibd_ep_default_attr(ia, &attr);
-	attr.max_rdma_read_in = min_t(int, cr->params.reads_in, ia->limits.reads_in);
+	/* A requester of ours never asks for none. irdma says so whatever was asked. */
+	if (cr->params.reads_in || !ia->iwarp)
+		attr.max_rdma_read_in = min_t(int, cr->params.reads_in, ia->limits.reads_in);
 	attr.max_rdma_read_out = min_t(int, cr->params.reads_out, ia->limits.reads_out);
 	ret = ibd_ep_make(ia, &none, &attr, &cr->ep);
 	if (!ret)

@@ -211,6 +211,8 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 		return IBD_TOO_LONG;
 	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = IB_WR_RDMA_WRITE;
+	if (unlikely(!slot->length))
+		slot->rkey = IBD_EMPTY_KEY;
 	if (unlikely(request->modifiers & DAT_REQUEST_IMMEDIATE)) {
 		if (!(ep->queues.ia->limits.extensions & DAT_EXT_IMMEDIATE))
 			return IBD_UNSUPPORTED;
@@ -241,7 +243,8 @@ static void ibd_slot_trim(struct ibd_slot *slot, u32 length)
 static __always_inline bool ibd_read_is_simple(struct ibd_ia *ia, struct ibd_slot *slot,
 					       u32 flags)
 {
-	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG && ibd_has_quirk(ia, NO_READ_FENCE))
+	if (!slot->length ||
+	    (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG && ibd_has_quirk(ia, NO_READ_FENCE)))
 		return false;
 	if (!ia->read_mrs)
 		return slot->count <= ia->limits.read_sge;
@@ -275,6 +278,9 @@ static noinline u32 ibd_prepare_atomic(struct ibd_ep *ep, struct ibd_slot *slot,
 		return IBD_TOO_LONG;
 	if (!IS_ALIGNED(slot->remote_addr, sizeof(u64)))
 		return DAT_BAD_ARG(5);
+	if (ibd_has_quirk(ep->queues.ia, ATOMIC_NEEDS_ALIGNMENT) &&
+	    !IS_ALIGNED(slot->sge[0].addr, sizeof(u64)))
+		return DAT_BAD_ARG(3);
 
 	ibd_slot_trim(slot, sizeof(u64));
 	memcpy(slot->operands, request->operands, sizeof(slot->operands));

@@ -39,6 +39,7 @@ static void ibd_conn_disconnect(struct ibd_conn *conn)
 static bool ibd_conn_stop_qp(struct ibd_conn *conn, bool held)
 {
 	bool loopback = ibd_conn_is_unsafe_loopback(conn);
+	bool to_the_last = held || loopback || ibd_has_quirk(&conn->qp, CQES_OUTLIVE_QP);
 	bool iwarp = conn->ia->iwarp;
 	bool stopped, drained;
 
@@ -52,8 +53,7 @@ static bool ibd_conn_stop_qp(struct ibd_conn *conn, bool held)
 	if (!iwarp && !loopback)
 		ibd_conn_disconnect(conn);
 
-	drained = ibd_qp_drain(&conn->qp, held || loopback,
-			       !iwarp && conn->state >= IBD_CONN_HANDSHAKE);
+	drained = ibd_qp_drain(&conn->qp, to_the_last, !iwarp && conn->state >= IBD_CONN_HANDSHAKE);
 	if (loopback) {
 		ibd_conn_disconnect(conn);
 		conn->cm->await_peer(conn, IBD_LOOPBACK_LIMIT);

@@ -88,8 +88,7 @@ static u32 ibd_lmr_map(struct ibd_ia *ia, struct ibd_lmr *lmr)
 	if (param->mem_type == DAT_MEM_TYPE_IA || param->mem_type == DAT_MEM_TYPE_BYPASS)
 		return ibd_lmr_share_dma_map(ia, lmr);
 
-	ret = ibd_map_create(ia, param->mem_type, param->region_desc, param->length,
-			     &lmr->map);
+	ret = ibd_map_create(ia, param->mem_type, param->region_desc, param->length, &lmr->map);
 	if (ret)
 		return ret;
 	lmr->address = param->mem_type == DAT_MEM_TYPE_VIRTUAL ? (unsigned long)lmr->map->cpu :
@@ -160,12 +159,12 @@ static u32 ibd_lmr_set_keys(struct ibd_ia *ia, struct ibd_lmr *lmr)
 		if (ret)
 			return ret;
 	}
+	lmr->lkey = lmr->pz->dma_lkey;
+	lmr->local = map->runs[0].addr + lmr->offset;
 	if (read_target || map->count > 1) {
 		lmr->lkey = lmr->mr->lkey;
-		lmr->local = lmr->address;
-	} else {
-		lmr->lkey = lmr->pz->dma_lkey;
-		lmr->local = map->runs[0].addr + lmr->offset;
+		if (!ibd_has_quirk(ia, LKEY_KEEPS_IOVA))
+			lmr->local = lmr->address;
 	}
 	lmr->needs_sync = map->needs_sync;
 	lmr->cpu = map->cpu ? map->cpu + lmr->offset : NULL;

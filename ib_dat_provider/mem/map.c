@@ -6,12 +6,19 @@
  * mapping may not be synced in part. Mapping and unmapping skip the CPU sync:
  * the consumer goes on using the memory, and a bounce buffer's stale copy must
  * never overwrite it. Only the bytes of a transfer are synced.
+ *
+ * An MR needs each byte to keep its offset in the page, and a bounce buffer keeps that only
+ * for whole pages. Mapping those would show the region's neighbours to whoever can read the
+ * bounce buffers, such as the host of a confidential guest. So a region that has been moved
+ * is mapped again, with a page of our own standing in for each page that it fills in part.
  */
 #include <linux/dma-mapping.h>
+#include <linux/highmem.h>
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
+#include "core/attr.h"
 #include "mem/map.h"
 
 #define IBD_BAD_MEMORY	DAT_BAD_ARG(3)
@@ -19,6 +26,7 @@
 struct ibd_mapper {
 	struct ibd_map *map;
 	size_t max_run;
+	bool stand_ins;
 };
 
 /* Appends at most one page. A region may break only between pages. */
@@ -33,10 +41,15 @@ static bool ibd_map_add(struct ibd_mapper *mapper, phys_addr_t addr, u32 length)
 	if (run && !follows && (offset_in_page(addr) || offset_in_page(run->addr + run->length)))
 		return false;
 
+	/* A part of a page is a run of its own if it is to get a stand-in. */
+	if (follows && mapper->stand_ins && !offset_in_page(addr))
+		follows = length == PAGE_SIZE && PAGE_ALIGNED(run->addr);
 	if (follows && (offset_in_page(addr) || run->length + PAGE_SIZE <= mapper->max_run))
 		run->length += length;
 	else
-		map->runs[map->count++] = (struct ibd_run){ addr, map->length, length };
+		map->runs[map->count++] = (struct ibd_run){
+			.addr = addr, .start = map->length, .length = length,
+		};
 	map->length += length;
 	return true;
 }
@@ -97,45 +110,71 @@ static bool ibd_map_add_list(struct ibd_mapper *mapper, struct scatterlist *sg, 
 	return !length;
 }
 
+/* Only the first and the last run can have one. */
+static struct ibd_stand_in *ibd_stand_in_of(struct ibd_map *map, const struct ibd_run *run)
+{
+	return &map->stand_ins[run != map->runs];
+}
+
 static void ibd_map_unmap(struct ibd_map *map)
 {
 	while (map->mapped) {
 		struct ibd_run *run = &map->runs[--map->mapped];
 
-		if (!ib_uses_virt_dma(map->device))
-			dma_unmap_page_attrs(map->device->dma_device, run->addr, run->length,
-					     DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+		if (ib_uses_virt_dma(map->device))
+			continue;
+		dma_unmap_page_attrs(map->device->dma_device,
+				     run->has_stand_in ? run->addr & PAGE_MASK : run->addr,
+				     run->has_stand_in ? PAGE_SIZE : run->length,
+				     DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
 	}
 }
 
-static bool ibd_map_run(struct ibd_map *map, struct ibd_run *run)
+static bool ibd_map_run(struct ibd_mapper *mapper, struct ibd_run *run)
 {
 	struct page *page = pfn_to_page(PHYS_PFN(run->addr));
-	struct device *dev = map->device->dma_device;
 	unsigned long offset = offset_in_page(run->addr);
+	struct ibd_map *map = mapper->map;
+	struct device *dev = map->device->dma_device;
+	struct ibd_stand_in *stand_in;
+	dma_addr_t addr;
 
 	if (ib_uses_virt_dma(map->device)) {
 		run->addr = ib_dma_map_page(map->device, page, offset, run->length,
 					    DMA_BIDIRECTIONAL);
 		return true;
 	}
-	run->addr = dma_map_page_attrs(dev, page, offset, run->length,
-				       DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
-	if (dma_mapping_error(dev, run->addr))
+	run->has_stand_in = mapper->stand_ins && run->length < PAGE_SIZE;
+	if (run->has_stand_in) {
+		stand_in = ibd_stand_in_of(map, run);
+		stand_in->original = page;
+		stand_in->page = alloc_page(GFP_KERNEL | __GFP_ZERO);
+		if (!stand_in->page)
+			return false;
+		page = stand_in->page;
+	}
+	addr = dma_map_page_attrs(dev, page, run->has_stand_in ? 0 : offset,
+				  run->has_stand_in ? PAGE_SIZE : run->length,
+				  DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+	if (dma_mapping_error(dev, addr))
 		return false;
-	map->needs_sync |= dma_need_sync(dev, run->addr);
+	run->addr = run->has_stand_in ? addr + offset : addr;
+	map->needs_sync |= run->has_stand_in || dma_need_sync(dev, addr);
+	map->moved |= offset_in_page(run->addr) != offset;
 	return true;
 }
 
 static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
-			union dat_region_description region, u64 length)
+			union dat_region_description region, u64 length, bool stand_ins)
 {
-	struct ibd_mapper mapper = { .map = map, .max_run = SIZE_MAX };
+	struct ibd_mapper mapper = { .map = map, .max_run = SIZE_MAX, .stand_ins = stand_ins };
 	bool good;
 
 	if (!ib_uses_virt_dma(map->device))
 		mapper.max_run = dma_max_mapping_size(map->device->dma_device);
 
+	map->count = 0;
+	map->length = 0;
 	if (type == DAT_MEM_TYPE_VIRTUAL)
 		good = ibd_map_add_virtual(&mapper, region.for_va, length);
 	else if (type == DAT_MEM_TYPE_PHYSICAL)
@@ -146,7 +185,7 @@ static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
 		return IBD_BAD_MEMORY;
 
 	for (; map->mapped < map->count; map->mapped++)
-		if (!ibd_map_run(map, &map->runs[map->mapped]))
+		if (!ibd_map_run(&mapper, &map->runs[map->mapped]))
 			return DAT_OUT_OF(MEMORY);
 	if (map->needs_sync)
 		ibd_map_sync(map, 0, map->length, false);
@@ -175,10 +214,9 @@ static u32 ibd_map_alias(struct ibd_map *map, u32 count)
 	return DAT_SUCCESS;
 }
 
-/* Maps VIRTUAL, PHYSICAL or PLATFORM memory. The other types share a map that exists. */
-u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
-		   union dat_region_description region, u64 length,
-		   struct ibd_map **made)
+static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
+			union dat_region_description region, u64 length, bool for_mr,
+			struct ibd_map **made)
 {
 	struct scatterlist first;
 	u64 pages = length;
@@ -204,7 +242,11 @@ u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 	map->device = ia->device;
 	map->lead = lead;
 	map->users = 1;
-	ret = ibd_map_fill(map, type, region, length);
+	ret = ibd_map_fill(map, type, region, length, false);
+	if (!ret && map->moved && for_mr) {
+		ibd_map_unmap(map);
+		ret = ibd_map_fill(map, type, region, length, true);
+	}
 	if (!ret && ibd_has_quirk(ia, SEGMENTS_NEED_KERNEL_ADDRESS) && map->count > 1 && !map->cpu)
 		ret = ibd_map_alias(map, pages);
 	if (ret)
@@ -214,6 +256,13 @@ u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type,
 	return ret;
 }
 
+/* Maps VIRTUAL, PHYSICAL or PLATFORM memory. The other types share a map that exists. */
+u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type, union dat_region_description region,
+		   u64 length, struct ibd_map **made)
+{
+	return ibd_map_make(ia, type, region, length, true, made);
+}
+
 void ibd_map_put(struct ibd_map *map)
 {
 	if (--map->users)
@@ -221,6 +270,9 @@ void ibd_map_put(struct ibd_map *map)
 	ibd_map_unmap(map);
 	if (map->alias)
 		vunmap(map->alias);
+	for (int i = 0; i < ARRAY_SIZE(map->stand_ins); i++)
+		if (map->stand_ins[i].page)
+			__free_page(map->stand_ins[i].page);
 	kvfree(map);
 }
 
@@ -245,7 +297,7 @@ static struct ib_sge ibd_run_cut(const struct ibd_run *run, u32 *offset, u32 *le
 	u32 skip = *offset - run->start;
 	struct ib_sge part = {
 		.addr = run->addr + skip,
-		.length = min(*length, run->length - skip),
+		.length = min_t(u32, *length, run->length - skip),
 	};
 
 	*offset += part.length;
@@ -253,17 +305,29 @@ static struct ib_sge ibd_run_cut(const struct ibd_run *run, u32 *offset, u32 *le
 	return part;
 }
 
+static void ibd_stand_in_copy(const struct ibd_stand_in *stand_in, struct ib_sge part, bool for_cpu)
+{
+	u8 *ours = page_address(stand_in->page) + offset_in_page(part.addr);
+	u8 *page = kmap_local_page(stand_in->original);
+	u8 *theirs = page + offset_in_page(part.addr);
+
+	memcpy(for_cpu ? theirs : ours, for_cpu ? ours : theirs, part.length);
+	kunmap_local(page);
+}
+
 void ibd_map_sync(struct ibd_map *map, u32 offset, u32 length, bool for_cpu)
 {
 	const struct ibd_run *run = ibd_map_find_run(map, offset);
 
-	while (length) {
-		struct ib_sge part = ibd_run_cut(run++, &offset, &length);
+	for (; length; run++) {
+		struct ib_sge part = ibd_run_cut(run, &offset, &length);
 
 		if (for_cpu)
 			ib_dma_sync_single_for_cpu(map->device, part.addr, part.length,
 						   DMA_BIDIRECTIONAL);
-		else
+		if (run->has_stand_in)
+			ibd_stand_in_copy(ibd_stand_in_of(map, run), part, for_cpu);
+		if (!for_cpu)
 			ib_dma_sync_single_for_device(map->device, part.addr, part.length,
 						      DMA_BIDIRECTIONAL);
 	}
@@ -290,9 +354,12 @@ int ibd_map_slice(const struct ibd_map *map, u32 offset, u32 length,
 
 struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages)
 {
-	if (ibd_has_quirk(ibd_ia(&pz->obj), MR_READS_PAST_LAST_PAGE))
-		pages++;
-	return ib_alloc_mr(pz->pd->hw, IB_MR_TYPE_MEM_REG, pages);
+	struct ibd_ia *ia = ibd_ia(&pz->obj);
+	u32 entries = pages * (PAGE_SIZE / ibd_mr_page_size(ia->device));
+
+	if (ibd_has_quirk(ia, MR_READS_PAST_LAST_PAGE))
+		entries++;
+	return ib_alloc_mr(pz->pd->hw, IB_MR_TYPE_MEM_REG, entries);
 }
 
 /*
@@ -302,7 +369,7 @@ struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages)
 int ibd_mr_map(struct ib_mr *mr, struct scatterlist *sg, int nents, u64 length,
 	       u64 iova)
 {
-	int mapped = ib_map_mr_sg(mr, sg, nents, NULL, PAGE_SIZE);
+	int mapped = ib_map_mr_sg(mr, sg, nents, NULL, ibd_mr_page_size(mr->device));
 
 	if (mapped < 0)
 		return -ENOMEM;
@@ -358,7 +425,8 @@ u32 ibd_ia_dma_map(struct dat_object *obj, void *buffer, u64 length, u64 *dma_ad
 	/* Whether vmalloc memory is contiguous is a matter of luck. */
 	if (is_vmalloc_addr(buffer))
 		return DAT_BAD_ARG(2);
-	ret = ibd_map_create(ia, DAT_MEM_TYPE_VIRTUAL, region, length, &map);
+	/* The consumer gets one address, so no page can be taken out for a stand-in. */
+	ret = ibd_map_make(ia, DAT_MEM_TYPE_VIRTUAL, region, length, false, &map);
 	if (ret)
 		return ret == IBD_BAD_MEMORY ? DAT_BAD_ARG(2) : ret;
 	if (map->count > 1) {

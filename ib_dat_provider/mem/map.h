@@ -9,7 +9,14 @@
 struct ibd_run {
 	u64 addr;	/* physical until it is mapped */
 	u32 start;	/* counted from the first byte of the map */
-	u32 length;
+	u32 length : 31;
+	u32 has_stand_in : 1;
+};
+
+/* A page of ours that is mapped in place of one that a region fills only in part. */
+struct ibd_stand_in {
+	struct page *page;
+	struct page *original;
 };
 
 /* Memory mapped for DMA. LMRs share it. It changes only under ia->mutex. */
@@ -24,6 +31,8 @@ struct ibd_map {
 	int count;		/* of runs */
 	int mapped;		/* so many of them */
 	bool needs_sync;
+	bool moved;		/* a mapping has changed the offset in a page */
+	struct ibd_stand_in stand_ins[2];
 	struct ibd_run runs[];
 };
 

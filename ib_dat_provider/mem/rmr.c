@@ -336,6 +336,8 @@ u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handl
 	ret = ibd_check_usable(ia, &pz->obj);
 	if (ret)
 		return ret;
+	if (ibd_has_quirk(ia, NO_LOCAL_INV))
+		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
 	if (max_pages > ia->limits.pages)
 		return DAT_BAD_ARG(2);
 

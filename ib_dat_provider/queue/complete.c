@@ -374,7 +374,7 @@ static __always_inline void ibd_complete_wr(struct ibd_cq_user *user, const stru
 	if (unlikely(kind >= IBD_WR_DRAIN || ibd_before(seq, queue->done))) {
 		if (wc->status != IB_WC_SUCCESS)
 			ibd_cq_user_fail(user, NULL, wc->status);
-		user->drained |= kind == IBD_WR_RECV_DRAIN;
+		user->drained |= kind >= IBD_WR_LAST;
 	} else if (unlikely(wc->status != IB_WC_SUCCESS)) {
 		ibd_cq_user_fail(user, slot, wc->status);
 	} else if (kind == IBD_WR_RECV) {

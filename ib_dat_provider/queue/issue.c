@@ -162,17 +162,16 @@ static __always_inline union ibd_wr *ibd_emit(struct ibd_qp *qp, struct ibd_batc
 	return wr;
 }
 
-/* An empty transfer needs no key. siw wants one segment for a read all the same. */
 static void ibd_emit_empty(struct ibd_qp *qp, struct ibd_batch *batch, u32 kind,
 			   u8 opcode, u8 flags)
 {
 	union ibd_wr *wr = ibd_emit(qp, batch, kind, opcode, flags);
 
 	wr->rdma.remote_addr = 0;
-	wr->rdma.rkey = 0;
+	wr->rdma.rkey = IBD_EMPTY_KEY;
 	wr->send.sg_list = batch->next_sge;
-	if (opcode == IB_WR_RDMA_READ && qp->queues->ia->iwarp) {
-		*batch->next_sge++ = (struct ib_sge){ .lkey = qp->pz->dma_lkey };
+	if (opcode == IB_WR_RDMA_READ && ibd_has_quirk(qp, READ_NEEDS_SEGMENT)) {
+		*batch->next_sge++ = (struct ib_sge){ .lkey = qp->pz->dma_lkey ?: IBD_EMPTY_KEY };
 		wr->send.num_sge = 1;
 	}
 }
@@ -210,11 +209,21 @@ static __always_inline void ibd_emit_simple(struct ibd_qp *qp, struct ibd_batch 
 static void ibd_emit_bind(struct ibd_qp *qp, struct ibd_batch *batch, struct ibd_slot *slot)
 {
 	struct ibd_rmr_mr *opening = slot->bind.opening;
-	u8 flags = slot->send_flags;
+	u8 fence = qp->queues->ia->iwarp ? 0 : slot->send_flags & IB_SEND_FENCE;
+	u8 flags = slot->send_flags & ~IB_SEND_FENCE;
 
+	/*
+	 * On iWARP the slot has waited for its reads. Elsewhere many drivers drop the fence of a
+	 * key's work request, so an empty write carries it. rdmavt ends a key inside the post,
+	 * unless that request has a fence of its own.
+	 */
+	if (fence)
+		ibd_emit_empty(qp, batch, IBD_WR_PART, IB_WR_RDMA_WRITE, fence);
+	if (ibd_has_quirk(qp, LOCAL_INV_UNFENCED))
+		fence = 0;
 	if (slot->bind.closes)
 		ibd_emit_invalidate(qp, batch, opening ? IBD_WR_PART : IBD_WR_SEND,
-				    opening ? flags & IB_SEND_FENCE : flags, slot->bind.closing_key);
+				    opening ? fence : flags | fence, slot->bind.closing_key);
 	else if (!opening)	/* There is nothing to do, but its event must take its turn. */
 		ibd_emit_empty(qp, batch, IBD_WR_SEND, IB_WR_RDMA_WRITE, flags);
 	if (opening)
@@ -388,13 +397,12 @@ static bool ibd_step_is_blocked(struct ibd_queues *queues, struct ibd_slot *slot
 	if (!slot)
 		return false;
 	/* A sync for the adapter would undo a read that is yet to be synced for the CPU. */
-	if (ibd_sync_is_fenced(slot) && ibd_read_is_unfinished(&queues->send))
+	if (slot->send_flags & IB_SEND_FENCE &&
+	    (slot->flags & IBD_SLOT_SYNC || ibd_has_quirk(qp, NO_READ_FENCE)) &&
+	    ibd_read_is_unfinished(&queues->send))
 		return true;
 	if (!(slot->flags & IBD_SLOT_SPLIT) || slot->operation != DAT_DTO_RDMA_READ)
 		return false;
-	if (slot->send_flags & IB_SEND_FENCE && ibd_has_quirk(qp, NO_READ_FENCE) &&
-	    ibd_read_is_unfinished(&queues->send))
-		return true;
 	if (!queues->ia->read_mrs || !ibd_needs_read_mr(qp, slot) ||
 	    sender->read_mrs_taken - READ_ONCE(sender->read_mrs_back) < sender->num_read_mrs)
 		return false;
@@ -458,12 +466,11 @@ static __always_inline bool ibd_batch_fill(struct ibd_queues *queues, struct ibd
 		struct ibd_slot *slot = ibd_slot(queue, queue->sent);
 
 		if (likely(!(slot->flags & IBD_SLOT_SPLIT) && !ibd_sender_is_full(&qp->sender))) {
-			if (unlikely(slot->flags & IBD_SLOT_SYNC)) {
-				if (slot->send_flags & IB_SEND_FENCE &&
-				    ibd_step_must_wait(queues, slot))
-					return false;
+			if (unlikely(slot->send_flags & IB_SEND_FENCE) &&
+			    ibd_step_must_wait(queues, slot))
+				return false;
+			if (unlikely(slot->flags & IBD_SLOT_SYNC))
 				ibd_slot_sync(slot, false);
-			}
 			ibd_emit_simple(qp, batch, slot, queue->sent++);
 		} else if (!queue->hw || ibd_step_must_wait(queues, slot)) {
 			return false;
@@ -488,6 +495,13 @@ void ibd_send_failed(struct ibd_queues *queues, u64 wr_id, int err)
 	ibd_post_failed(queues->qp, err);
 }
 
+static noinline int ibd_post_apart(struct ib_qp *hw, union ibd_wr *pair,
+				   const struct ib_send_wr **bad)
+{
+	pair[0].send.next = NULL;
+	return ib_post_send(hw, &pair[0].send, bad) ?: ib_post_send(hw, &pair[1].send, bad);
+}
+
 static __always_inline void ibd_batch_post(struct ibd_queues *queues, struct ibd_batch *batch)
 {
 	const struct ib_send_wr *bad = &batch->wrs->send;
@@ -496,7 +510,11 @@ static __always_inline void ibd_batch_post(struct ibd_queues *queues, struct ibd
 	if (unlikely(batch->next_wr == batch->wrs))
 		return;
 	batch->next_wr[-1].send.next = NULL;
-	err = ib_post_send(queues->qp->hw, &batch->wrs->send, &bad);
+	if (unlikely(ibd_has_quirk(queues->qp, JOINS_WRITE_AND_SEND)) &&
+	    batch->next_wr == batch->wrs + 2 && bad->opcode == IB_WR_RDMA_WRITE)
+		err = ibd_post_apart(queues->qp->hw, batch->wrs, &bad);
+	else
+		err = ib_post_send(queues->qp->hw, &batch->wrs->send, &bad);
 	if (unlikely(err))
 		ibd_send_failed(queues, bad->wr_id, err);
 }
@@ -546,7 +564,7 @@ bool ibd_send_drain_stopped(struct ibd_qp *qp, bool always)
 	spin_lock_bh(&queues->lock);
 	if (always || READ_ONCE(queues->send.done) != queues->send.sent) {
 		batch = ibd_batch_begin();
-		ibd_emit_empty(qp, batch, IBD_WR_DRAIN, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
+		ibd_emit_empty(qp, batch, IBD_WR_LAST, IB_WR_RDMA_WRITE, IB_SEND_SIGNALED);
 		batch->wrs->send.next = NULL;
 		posted = !ib_post_send(qp->hw, &batch->wrs->send, NULL);
 		ibd_batch_end();
@@ -560,7 +578,7 @@ bool ibd_recv_drain_stopped(struct ibd_qp *qp)
 {
 	struct ibd_queues *queues = qp->queues;
 	struct ib_recv_wr wr = {
-		.wr_id = ibd_wr_id(&qp->recv_cq, IBD_WR_RECV_DRAIN, READ_ONCE(queues->recv.done) - 1),
+		.wr_id = ibd_wr_id(&qp->recv_cq, IBD_WR_LAST, READ_ONCE(queues->recv.done) - 1),
 	};
 	int err;
 

@@ -15,6 +15,9 @@
 /* The most work requests of one step: register, read, invalidate. */
 #define IBD_STEP_WRS	3
 
+/* An empty transfer needs no key, but iWARP hardware may refuse one that is 0. */
+#define IBD_EMPTY_KEY	1
+
 int ibd_wr_batches_init(void);
 void ibd_wr_batches_exit(void);
 void ibd_recv_run(struct ibd_queues *queues);

@@ -18,6 +18,10 @@
 /* Beside one for each slot, these are for binds and internal work requests. */
 #define IBD_SPARE_WRS	8
 #define IBD_DRAIN_LIMIT	msecs_to_jiffies(100)
+/* For an adapter on which a completion that comes later than this is read from freed memory. */
+#define IBD_LONG_DRAIN_LIMIT	HZ
+/* A send queue that is no deeper than this is never refused for its size. */
+#define IBD_MODEST_DEPTH	1024
 
 /* This runs in a hard interrupt or under the driver's locks, and even after a detach. */
 static void ibd_qp_event(struct ib_event *event, void *context)
@@ -56,7 +60,7 @@ static u32 ibd_qp_recv_depth(const struct ibd_qp *qp)
 static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 {
 	struct ibd_queues *queues = qp->queues;
-	const struct ib_qp_cap cap = {
+	struct ib_qp_cap cap = {
 		.max_send_wr = qp->sender.depth,
 		.max_send_sge = queues->send.ring.max_sge,
 		.max_recv_wr = qp->srq ? 0 : ibd_qp_recv_depth(qp),
@@ -68,25 +72,33 @@ static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 		.send_cq = qp->send_cq.reservation->cq->hw,
 		.recv_cq = qp->recv_cq.reservation->cq->hw,
 		.srq = qp->srq ? qp->srq->hw->srq : NULL,
-		.cap = cap,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 		.port_num = queues->ia->port->num,
 	};
 	struct ib_qp *hw;
 
-	/* No attribute says how much an adapter can send inline, so we ask and see. */
-	attr.cap.max_inline_data = IBD_MAX_INLINE;
-	hw = ib_create_qp(qp->pz->pd->hw, &attr);
-	if (hw == ERR_PTR(-EINVAL)) {
+	/*
+	 * No attribute says how much an adapter can send inline, or how deep a queue of large
+	 * entries may be. So we ask and see. What a shallower one cannot hold waits in our ring.
+	 */
+	cap.max_inline_data = IBD_MAX_INLINE;
+	for (;;) {
 		attr.cap = cap;
 		hw = ib_create_qp(qp->pz->pd->hw, &attr);
+		if (hw == ERR_PTR(-EINVAL) && cap.max_inline_data)
+			cap.max_inline_data = 0;
+		else if (hw == ERR_PTR(-ENOMEM) && cap.max_send_wr > IBD_MODEST_DEPTH)
+			cap.max_send_wr /= 2;
+		else
+			break;
 	}
 	if (IS_ERR(hw)) {
 		ibd_dbg("EP %#lx: cannot create a QP: %pe", ibd_queue_id(&queues->send), hw);
 		return DAT_OUT_OF(TEP);
 	}
 	qp->hw = hw;
+	qp->sender.depth = cap.max_send_wr;
 	qp->sender.max_inline = min_t(u32, attr.cap.max_inline_data, IBD_MAX_INLINE);
 	if (qp->srq)
 		ibd_srq_attach(qp->srq, qp);
@@ -174,25 +186,29 @@ static bool ibd_qp_has_recv_room(const struct ibd_qp *qp)
 /*
  * Collects the completions of a stopped QP, since some adapters drop them when it is
  * destroyed. The first flush on the send queue tells which unsignalled work had succeeded.
- * With @both_queues, it waits for a flush on each, work or no work.
+ * With @both_queues, it waits for the very last flush on each, work or no work.
  *
  * Returns false if they have not come in time.
  */
 bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
 {
-	ibd_time_t deadline = ibd_in(IBD_DRAIN_LIMIT);
+	ibd_time_t deadline = ibd_in(ibd_has_quirk(qp, CQES_OUTLIVE_QP) ? IBD_LONG_DRAIN_LIMIT :
+									  IBD_DRAIN_LIMIT);
+	bool *sends_end = both_queues ? &qp->send_cq.drained : &qp->send_cq.failed;
 	bool sends = ibd_send_drain_stopped(qp, both_queues);
 	bool receives = both_queues && !qp->srq, posted = false;
-	bool buffers = may_have_buffers && qp->srq;
+	bool buffers = qp->srq && (may_have_buffers || ibd_has_quirk(qp, NO_LAST_WQE));
+	ibd_time_t quiet = ibd_in(IBD_DRAIN_LIMIT);
 
 	for (;;) {
 		/* The buffers that it took are in the CQ before this is reported. */
-		bool last_wqe = test_bit(IBD_QP_LAST_WQE, &qp->notes);
+		bool last_wqe = test_bit(IBD_QP_LAST_WQE, &qp->notes) ||
+				(ibd_has_quirk(qp, NO_LAST_WQE) && ibd_is_due(quiet));
 
 		if (receives && !posted && ibd_qp_has_recv_room(qp))
 			posted = ibd_recv_drain_stopped(qp);
 		ibd_qp_poll(qp);
-		if ((!sends || READ_ONCE(qp->send_cq.failed)) && (!buffers || last_wqe) &&
+		if ((!sends || READ_ONCE(*sends_end)) && (!buffers || last_wqe) &&
 		    (!receives || READ_ONCE(qp->recv_cq.drained)))
 			return true;
 		if (ibd_is_due(deadline))

@@ -23,7 +23,7 @@
 /* The rest are internal: they have no slot, and the consumer never hears of them. */
 #define IBD_WR_DRAIN		(3 << 2)
 #define IBD_WR_KEEPALIVE	(4 << 2)
-#define IBD_WR_RECV_DRAIN	(5 << 2)
+#define IBD_WR_LAST		(5 << 2)	/* the last of a stopped QP's queue */
 #define IBD_WR_INDEX_SHIFT	5
 #define IBD_WR_SEQ_SHIFT	32
 #define IBD_WR_COUNT_SHIFT	48

@@ -217,7 +217,7 @@ u32 dat_ib_post_rdma_write_immed(struct dat_ep *ep, int num_segments,
  *
  * Context: Process or softirq context. Never allocates or makes an upcall.
  * Return: as dat_ep_post_rdma_read(). DAT_INVALID_PARAMETER if @remote is not
- * aligned; DAT_LENGTH_ERROR if either range is under 8 bytes.
+ * aligned, or on hfi1 @local; DAT_LENGTH_ERROR if either range is under 8 bytes.
  */
 u32 dat_ib_post_fetch_and_add(struct dat_ep *ep, u64 add,
 			      const struct dat_lmr_triplet *local,

@@ -259,6 +259,7 @@ u32 dat_lmr_sync_rdma_write(struct dat_ia *ia,
  *
  * Context: Process context. May sleep.
  * Return: DAT_SUCCESS, DAT_INSUFFICIENT_RESOURCES, or a common error.
+ * DAT_MODEL_NOT_SUPPORTED on an adapter whose max_rmrs is zero.
  */
 u32 dat_rmr_create(struct dat_pz *pz, struct dat_rmr **rmr);
 

@@ -19,6 +19,9 @@
 #define IBD_RNR_RETRIES		7	/* infinity */
 #define IBD_ROCE_ACK_TIMEOUT	18	/* 4.096 us << 18, about a second */
 #define IBD_MAX_NEW_PORTS	8
+/* A passing state of the fabric is waited out in so many pauses. */
+#define IBD_MAX_PAUSES		50
+#define IBD_PAUSE		msecs_to_jiffies(200)
 #define IBD_HANDSHAKE_GRACE	msecs_to_jiffies(200)
 
 /* uDAPL starts a consumer's reject with this, and no other reject has it. */
@@ -37,7 +40,8 @@ struct ibd_rdma_conn {
 	unsigned long ep_id;		/* for logs and traces, which may outlast the EP */
 	u8 new_ports;			/* numbers that were tried after the first */
 	u8 resolves;			/* of the address, that have been started */
-	bool resolve_due;		/* the connect work is to start the second */
+	u8 pauses;
+	bool resolve_due;		/* the connect work is to start another */
 	bool answer_due;		/* iw_cm keeps the QP until it comes */
 	bool abandoned;			/* a request whose sender has given up */
 
@@ -45,7 +49,7 @@ struct ibd_rdma_conn {
 	struct completion begun;
 	struct completion peer_left;
 	struct ibd_connector connector;
-	struct work_struct connect;	/* for the steps that no handler may take */
+	struct delayed_work connect;	/* for the steps that no handler may take */
 };
 
 /* kmalloc would waste over a quarter. */
@@ -100,6 +104,22 @@ static void ibd_rdma_check(struct ibd_rdma_conn *rc, int err, const char *what)
 			      err == -ECONNRESET ? DAT_END_REFUSED : DAT_END_LOCAL_FAULT, what);
 }
 
+/* A second try on this id would wait for its handler, so the connect work makes a new one. */
+static void ibd_rdma_start_again(struct ibd_rdma_conn *rc, unsigned long delay)
+{
+	rc->resolve_due = true;
+	queue_delayed_work(rc->conn.ia->port->connect_wq, &rc->connect, delay);
+}
+
+/* For a refusal that only says that the fabric is changing. */
+static void ibd_rdma_wait_out(struct ibd_rdma_conn *rc, const char *what)
+{
+	if (rc->pauses++ < IBD_MAX_PAUSES)
+		ibd_rdma_start_again(rc, IBD_PAUSE);
+	else
+		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_UNREACHABLE, what);
+}
+
 static void ibd_rdma_tune(struct ibd_rdma_conn *rc)
 {
 	if (rc->conn.params.path.tos)
@@ -124,19 +144,29 @@ static void ibd_rdma_resolve(struct ibd_rdma_conn *rc)
 static int ibd_rdma_addr_resolved(struct ibd_rdma_conn *rc)
 {
 	struct ibd_ep *ep = rc->conn.ep;
+	int err;
 
 	if (!ibd_id_is_on(rc->id, rc->conn.ia->port))
 		return -ENODEV;
 	ibd_ep_lock(ep);
 	ep->local_qual = ibd_addr_port(ibd_id_local(rc->id));
 	ibd_ep_unlock(ep);
-	return rdma_resolve_route(rc->id, IBD_RESOLVE_MS);
+	err = rdma_resolve_route(rc->id, IBD_RESOLVE_MS);
+	if (err != -EAGAIN)
+		return err;
+	/* After an event of the port, the kernel has yet to learn where the subnet manager is. */
+	ibd_rdma_wait_out(rc, "the port has no subnet manager");
+	return 0;
 }
 
 static int ibd_rdma_start_qp(struct ibd_rdma_conn *rc, enum ibd_conn_state state)
 {
-	int err = ibd_id_init_qp(rc->id, rc->conn.qp.hw);
+	int err;
 
+	/* An earlier id may have done this. */
+	if (rc->conn.state != IBD_CONN_STARTING)
+		return 0;
+	err = ibd_id_init_qp(rc->id, rc->conn.qp.hw);
 	if (!err)
 		ibd_conn_take_receives(&rc->conn, state);
 	return err;
@@ -166,10 +196,9 @@ static int ibd_rdma_route_resolved(struct ibd_rdma_conn *rc)
 		return ibd_rdma_start_qp(rc, IBD_CONN_HANDSHAKE) ?:
 		       rdma_connect_locked(rc->id, &param);
 
-	/* The QP has been started already if this port number is not the first. */
-	err = rc->new_ports ? 0 : ibd_rdma_start_qp(rc, IBD_CONN_CONNECTING);
+	err = ibd_rdma_start_qp(rc, IBD_CONN_CONNECTING);
 	if (!err)
-		queue_work(conn->ia->port->connect_wq, &rc->connect);
+		queue_delayed_work(conn->ia->port->connect_wq, &rc->connect, 0);
 	return err;
 }
 
@@ -219,6 +248,9 @@ static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 
 	if (conn->state == IBD_CONN_ESTABLISHED) {
 		ibd_rdma_fail(rc, IBD_END_PEER, DAT_END_NONE, NULL);
+	} else if (!conn->passive && event->status == IB_CM_REJ_STALE_CONN) {
+		/* Our QP has the number of one that the peer had not seen end. It ends that now. */
+		ibd_rdma_wait_out(rc, "the peer keeps an old connection to this QP number");
 	} else if (!conn->passive && ibd_reject_has(reply, IBD_BUSY_MARKER)) {
 		ibd_rdma_fail(rc, IBD_END_FAULT, DAT_END_BACKLOG_FULL, "the listener's backlog is full");
 	} else if (conn->passive || !ibd_reject_has(reply, IBD_REJECT_MARKER)) {
@@ -235,6 +267,14 @@ static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 		ibd_conn_end(conn, IBD_END_REJECTED);
 		ibd_ep_unlock(conn->ep);
 	}
+}
+
+static const char *ibd_route_error_text(const struct ibd_rdma_conn *rc, int status)
+{
+	if (rc->conn.ia->limits.transport != DAT_TRANSPORT_INFINIBAND)
+		return rdma_event_msg(RDMA_CM_EVENT_ROUTE_ERROR);
+	return status == -ETIMEDOUT ? "the subnet manager does not answer" :
+	       "the subnet manager gives no path: check that one end is a full member of the partition";
 }
 
 static void ibd_rdma_dispatch(struct ibd_rdma_conn *rc, const struct rdma_cm_event *event)
@@ -262,16 +302,15 @@ static void ibd_rdma_dispatch(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 		ibd_rdma_fail(rc, IBD_END_PEER, DAT_END_NONE, NULL);
 		break;
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		/* A second try on this id would wait for its handler, so it gets a new one. */
-		rc->resolve_due = event->status == -ETIMEDOUT && rc->resolves == 1;
-		if (rc->resolve_due) {
-			queue_work(rc->conn.ia->port->connect_wq, &rc->connect);
-			break;
-		}
-		fallthrough;
+		if (event->status == -ETIMEDOUT && rc->resolves == 1)
+			ibd_rdma_start_again(rc, 0);
+		else
+			ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_UNREACHABLE,
+				      rdma_event_msg(event->event));
+		break;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_UNREACHABLE,
-			      rdma_event_msg(event->event));
+			      ibd_route_error_text(rc, event->status));
 		break;
 	case RDMA_CM_EVENT_UNREACHABLE:
 		ibd_rdma_fail(rc, IBD_END_UNREACHABLE, DAT_END_TIMEOUT, "the handshake got no answer");
@@ -306,7 +345,7 @@ static int ibd_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	rc->answer_due = false;
 	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED)
 		complete(&rc->peer_left);
-	if (READ_ONCE(rc->conn.reason))
+	if (READ_ONCE(rc->conn.reason) || rc->resolve_due)
 		return 0;
 	noio = memalloc_noio_save();
 	ibd_rdma_dispatch(rc, event);
@@ -322,6 +361,7 @@ static int ibd_rdma_resolve_anew(struct ibd_rdma_conn *rc)
 	if (!id)
 		return -ENOMEM;
 	rc->id = id;
+	reinit_completion(&rc->peer_left);
 	ibd_rdma_resolve(rc);
 	return 0;
 }
@@ -344,7 +384,8 @@ static void ibd_rdma_connect_blocking(struct ibd_rdma_conn *rc)
 	if (!err) {
 		rc->answer_due = conn->ia->iwarp;
 		ibd_ep_lock(conn->ep);
-		ibd_conn_set_state(conn, IBD_CONN_HANDSHAKE);
+		if (conn->state != IBD_CONN_HANDSHAKE)
+			ibd_conn_set_state(conn, IBD_CONN_HANDSHAKE);
 		ibd_ep_unlock(conn->ep);
 	} else if (!READ_ONCE(conn->reason) && !ibd_rdma_try_new_id(rc, err)) {
 		ibd_rdma_check(rc, err, "cannot connect");
@@ -353,7 +394,7 @@ static void ibd_rdma_connect_blocking(struct ibd_rdma_conn *rc)
 
 static void ibd_rdma_connect_work(struct work_struct *work)
 {
-	struct ibd_rdma_conn *rc = container_of(work, struct ibd_rdma_conn, connect);
+	struct ibd_rdma_conn *rc = container_of(work, struct ibd_rdma_conn, connect.work);
 	unsigned int noio = memalloc_noio_save();
 	struct rdma_cm_id *id = rc->id;
 
@@ -385,7 +426,7 @@ static struct ibd_rdma_conn *ibd_rdma_conn_alloc(struct ibd_ia *ia, const struct
 	init_completion(&rc->begun);
 	init_completion(&rc->peer_left);
 	ibd_connector_init(&rc->connector, ia->quirks);
-	INIT_WORK(&rc->connect, ibd_rdma_connect_work);
+	INIT_DELAYED_WORK(&rc->connect, ibd_rdma_connect_work);
 	return rc;
 }
 
@@ -543,7 +584,7 @@ void ibd_rdma_release(struct ibd_conn *conn)
 
 	if (conn->state != IBD_CONN_NEW)
 		wait_for_completion(&rc->begun);
-	cancel_work_sync(&rc->connect);
+	cancel_delayed_work_sync(&rc->connect);
 	rdma_destroy_id(rc->id);
 }
 
