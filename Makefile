@@ -15,7 +15,7 @@ export RDMA_SYMVERS ?= $(abspath $(OFED_DIR))/Module.symvers
 endif
 
 MAKEFLAGS += --no-print-directory
-.PHONY: all modules product conformance cli clean install install-dkms uninstall deb
+.PHONY: all modules product conformance check-adapter cli clean install install-dkms uninstall deb
 .PHONY: demo lint test test-all soak coverage bench docs help
 
 all: modules cli ## Build the modules, the samples and the CLI in the tree [KDIR=kernel build folder]
@@ -34,6 +34,9 @@ product: ## Build only the three modules that are installed [KDIR=...] [OFED_DIR
 
 conformance: ## Build the three modules and the conformance suite [KDIR=...] [OFED_DIR=...]
 	@$(MAKE) modules DIRS="$(PRODUCT) dat/tests/kit dat/tests/conformance"
+
+check-adapter: conformance cli ## As root, check an adapter of this machine and write a report IA=name
+	@scripts/check-adapter "$(IA)"
 
 cli: ## Build the kdapltest program alone
 	$(MAKE) -C kdapltest/cli

@@ -39,7 +39,7 @@ struct ibd_cq_user {
 	struct ibd_queue *queue;	/* where its completions go; NULL drops them */
 	bool held;			/* no event may precede ESTABLISHED */
 	bool failed;			/* an error has come through */
-	bool drained;			/* so has the drain request of a receive queue */
+	bool drained;			/* so has the last work request of a stopped QP */
 	bool watched;			/* the next completion is told to the QP's owner */
 };
 

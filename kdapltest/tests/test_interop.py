@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from kdapltest_kit import CASES, client, serve, stop
+from testbed import PERSONALITIES
 
 # dapltest exits with 0 whatever happens.
 TROUBLE = re.compile("Error|error|FAIL|Warning|mismatch")
@@ -37,6 +38,22 @@ def run_cases(guest, program, server_program):
                 slow=["arm64/rxe"])
 def test_kdapltest_at_both_ends(guest):
     run_cases(guest, "kdapltest", "kdapltest")
+
+
+@pytest.mark.on(*PERSONALITIES[:2], slow=PERSONALITIES[2:])
+@pytest.mark.parametrize("case", CASES, ids=range(len(CASES)))
+def test_a_case_on_the_test_adapter(guest, case):
+    """One with more segments than the adapter takes is refused, and counts as skipped."""
+    limits = guest.run("kdapltest -T I -D $IA").stdout
+    most = int(re.search(r"Segments per post +: (\d+)", limits)[1])
+    segments = max(int(count or 1) for count in re.findall(r"(?:SR|RW|RR) \d+ ?(\d*)", case))
+    server = serve(guest)
+    job = client(guest, case, "-D $IA", check=segments <= most)
+    if segments > most:
+        assert job.status == 1 and re.search(f"segments.* {most}\\b", job.stderr), job
+        pytest.skip(job.stderr.strip())
+    assert REPORT.search(job.stdout) and not TROUBLE.search(job.output), job
+    stop(guest, server)
 
 
 @needs_dapltest

@@ -30,6 +30,10 @@ WIRED = ("rxe", "siw")
 MODELS = {"strict": ("irdma", "irdma_x722", "cxgb4", "qedr", "erdma"),
           "roce": ("mlx5", "mlx4", "bnxt_re", "irdma", "qedr", "hns", "erdma", "mlx5_raw"),
           "ib": ("mlx5", "mlx4", "hfi1")}
+# Every place with InfiniBand, RoCE or a personality that has an IA. The usual two come first.
+PERSONALITIES = tuple(dict.fromkeys([
+    "6.12/ib@mlx5", "6.12/roce@irdma", "6.12/ib", "6.12/roce",
+    *(f"6.12/{name}@{model}" for name in MODELS for model in MODELS[name] if model != "mlx5_raw")]))
 
 
 @dataclass(frozen=True)

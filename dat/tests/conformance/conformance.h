@@ -112,6 +112,8 @@ void silent_address(struct kit *kit, struct sockaddr_storage *address);
 void unrouted_address(struct kit *kit, struct sockaddr_storage *address);
 void need_time(struct kit *kit);
 void need_patient_sends(struct kit *kit);
+void need_rmrs(struct kit *kit);
+void need_two_segments(struct kit *kit);
 void need_extension(struct kit *kit, u32 extension);
 
 bool same_address(const void *a, const void *b);

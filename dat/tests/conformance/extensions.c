@@ -62,6 +62,7 @@ static void atomics_return_the_old_value(struct kunit *test)
 	struct dat_ep *ep = r->a->ep;
 	struct dat_rmr_triplet remote;
 	const u64 big = BIT_ULL(40);
+	u32 ret;
 
 	if (!(r->kit->attr.extensions & DAT_EXT_ATOMIC)) {
 		atomics_are_refused(r);
@@ -76,6 +77,15 @@ static void atomics_return_the_old_value(struct kunit *test)
 	returned(r, DAT_DTO_CMP_AND_SWAP, big);
 	KIT_OK(test, dat_ib_post_fetch_and_add(ep, 0, &local, NO_COOKIE, &remote, 0));
 	returned(r, DAT_DTO_FETCH_AND_ADD, 3);
+
+	/* An adapter may refuse a result that is not aligned, but then it does so at the post. */
+	local.virtual_address += 4;
+	ret = dat_ib_post_fetch_and_add(ep, 0, &local, NO_COOKIE, &remote, 0);
+	if (ret)
+		BAD_ARG(test, ret, 3);
+	else
+		KIT_DONE(test, r->a->request, 0);
+	local.virtual_address -= 4;
 
 	remote.target_address += 4;
 	BAD_ARG(test, dat_ib_post_fetch_and_add(ep, 1, &local, NO_COOKIE, &remote, 0), 5);

@@ -234,6 +234,7 @@ struct dat_rmr *new_rmr(struct kit *kit)
 {
 	struct dat_rmr *rmr;
 
+	need_rmrs(kit);
 	KIT_OK(kit->test, dat_rmr_create(kit->pz, &rmr));
 	return rmr;
 }
@@ -318,6 +319,28 @@ void need_patient_sends(struct kit *kit)
 {
 	if (kit->iwarp)
 		kunit_skip(kit->test, "on iWARP a send does not wait for a receive");
+}
+
+void need_rmrs(struct kit *kit)
+{
+	struct dat_rmr *rmr;
+
+	if (kit->attr.max_rmrs)
+		return;
+	UNSUPPORTED(kit->test, dat_rmr_create(kit->pz, &rmr));
+	kunit_skip(kit->test, "the adapter has no RMRs");
+}
+
+void need_two_segments(struct kit *kit)
+{
+	struct dat_ep_attr attr = kit_ep_attr(kit);
+	struct dat_ep *ep;
+
+	if (kit->attr.max_iov_segments_per_dto > 1)
+		return;
+	attr.max_request_iov = 2;
+	BAD_ARG(kit->test, dat_ep_create(kit->ia, kit->pz, NULL, NULL, NULL, &attr, &ep), 6);
+	kunit_skip(kit->test, "the adapter takes one segment in a post");
 }
 
 void need_extension(struct kit *kit, u32 extension)

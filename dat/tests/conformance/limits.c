@@ -107,6 +107,7 @@ static void max_lmrs_is_exact(struct kunit *test)
 
 static void max_rmrs_is_exact(struct kunit *test)
 {
+	need_rmrs(test->priv);
 	count_is_exact(test, limits(test)->max_rmrs, create_rmr);
 }
 
@@ -304,6 +305,24 @@ static void rdma_has_as_many_segments_as_the_ia_says(struct kunit *test)
 	combs_match(r, min(reads, writes));
 }
 
+/* mlx5 offers each of the two, and has no queue with both. */
+static void deepest_queue_takes_the_most_segments(struct kunit *test)
+{
+	struct dat_ep_attr attr = kit_ep_attr(test->priv);
+	struct rig *r;
+	int i;
+
+	attr.max_request_dtos = limits(test)->max_dto_per_ep;
+	attr.max_request_iov = limits(test)->max_iov_segments_per_dto;
+	r = idle_rig(test, &attr);
+	r->b = kit_end(r->kit, NULL);
+	kit_connect(r->a, r->b);
+	for (i = 1; i < attr.max_request_dtos; i++)
+		KIT_OK(test, dat_ep_post_rdma_write(r->a->ep, 0, NULL, NO_COOKIE,
+						    &(struct dat_rmr_triplet){}, SUPPRESS | MORE));
+	carries_data(r);
+}
+
 static void srq_limits_are_exact(struct kunit *test)
 {
 	struct kit *kit = test->priv;
@@ -331,6 +350,7 @@ static void max_rmr_pages_is_exact(struct kunit *test)
 	struct kit *kit = test->priv;
 	struct dat_rmr *rmr;
 
+	need_rmrs(kit);
 	BAD_ARG(test, dat_rmr_create_sized(kit->pz, kit->attr.max_rmr_pages + 1, &rmr), 2);
 	BAD_ARG(test, dat_rmr_create_sized(kit->pz, 0, &rmr), 2);
 	KIT_OK(test, dat_rmr_create_sized(kit->pz, kit->attr.max_rmr_pages, &rmr));
@@ -377,6 +397,7 @@ static struct kunit_case limits_cases[] = {
 	KUNIT_CASE(rdma_has_as_many_segments_as_the_ia_says),
 	KUNIT_CASE(srq_limits_are_exact),
 	KUNIT_CASE(max_rmr_pages_is_exact),
+	KUNIT_CASE(deepest_queue_takes_the_most_segments),
 	KUNIT_CASE(region_of_the_largest_size_is_reached_to_its_end),
 	{}
 };

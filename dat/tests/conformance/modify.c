@@ -84,6 +84,7 @@ static void all_changes_before_connecting_but_a_held_eps_pz(struct kunit *test)
 	struct dat_ep_param *wanted = kit_alloc(kit, sizeof(*wanted)), got;
 	u32 ret;
 
+	need_two_segments(kit);
 	wanted->recv_evd_handle = evd;
 	wanted->request_evd_handle = evd;
 	wanted->connect_evd_handle = evd;

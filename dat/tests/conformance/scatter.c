@@ -61,7 +61,8 @@ static void send_takes_as_many_entries_as_the_ia_says(struct kunit *test)
 	r = connected_rig(test, &attr);
 	BAD_ARG(test, dat_ep_post_send_sg(r->a->ep, sg, max + 1, NO_COOKIE, 0), 3);
 	BAD_ARG(test, dat_ep_post_send_sg(r->a->ep, NULL, 1, NO_COOKIE, 0), 2);
-	BAD_ARG(test, dat_ep_post_send_sg(r->a->ep, comb(kit, 1, 0), 2, NO_COOKIE, 0), 2);
+	if (max > 1)
+		BAD_ARG(test, dat_ep_post_send_sg(r->a->ep, comb(kit, 1, 0), 2, NO_COOKIE, 0), 2);
 	BAD_ARG(test, dat_ep_post_send_sg(r->a->ep, sg, 1, NO_COOKIE, UNSIGNALLED), 5);
 	KIT_OK(test, kit_recv(r->b, r->dst, RIG_BYTES, 1));
 	KIT_OK(test, recv_empty(r->b, 2));

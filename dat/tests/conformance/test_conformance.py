@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from testbed import ktap
+from testbed import PERSONALITIES, ktap
 
 PARAMETERS = "/sys/module/ib_dat_provider/parameters"
 PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
@@ -27,8 +27,9 @@ def conform(guest, kunit, request):
         unused = guest.addr.rpartition(".")[0] + ".99"
         silent = {} if guest.transport == "strict" else {"silent": unused}
         guest.run("rmmod dat_conformance dat_kit", check=False)
-        guest.load("dat_kit", ia=guest.ia, slow=request.config.getoption("slow"),
-                   unrouted=UNROUTED, **silent)
+        # The long cases wait for timers of ours and of the kernel, whatever the driver.
+        slow = request.config.getoption("slow") and not guest.model
+        guest.load("dat_kit", ia=guest.ia, slow=slow, unrouted=UNROUTED, **silent)
         cases = kunit("dat_conformance", only=only)
         for name, value in before.items():
             guest.run(f"echo {value} >{PARAMETERS}/{name}")
@@ -38,13 +39,42 @@ def conform(guest, kunit, request):
 
 
 # Not on 5.10, whose rxe hangs at a send that finds no receive.
-@pytest.mark.on("debug/rxe", "new/rxe",
+@pytest.mark.on("debug/rxe", "new/rxe", *PERSONALITIES[:2],
                 slow=["debug/siw", "debug/strict", "new/siw", "new/strict", "6.1/rxe",
-                      "arm64/rxe"])
+                      "arm64/rxe", *PERSONALITIES[2:]])
 def test_conformance(conform):
     suites = {case.name.partition(".")[0] for case in conform()}
     assert suites == {f"dat_{file.stem}" for file in Path(__file__).parent.glob("*.c")
                       if "KUNIT_CASE" in file.read_text()}
+
+
+@pytest.mark.on(slow=["6.12/roce"], iommu=True)
+def test_conformance_behind_an_iommu(guest, conform):
+    assert "iommu_group" in guest.run("ls /sys/class/infiniband/$DEVICE/device/").stdout
+    for suite in "dat_transfer", "dat_lmr", "dat_rmr", "dat_scatter", "dat_srq", "dat_disconnect":
+        conform(suite)
+
+
+@pytest.mark.on("6.12/roce", "6.12/strict")
+def test_bounce_buffers_may_move_memory_within_its_pages(guest, conform):
+    """That is how it is with every real driver."""
+    option = "/sys/module/strict_rdma/parameters/keep_offsets"
+    guest.run(f"rdma link delete $DEVICE; echo 0 >{option}")
+    guest.plug()
+    guest.run(f"echo 1 >{option}")
+    conform("dat_transfer")
+    conform("dat_rmr")
+    guest.run("rdma link delete $DEVICE")
+
+
+@pytest.mark.on(slow=["arm64/strict@irdma"])
+def test_transfers_where_the_adapter_lacks_the_kernels_page_size(conform):
+    conform("dat_transfer")
+
+
+@pytest.mark.on("6.12/roce@hns", "6.12/roce@bnxt_re", slow=["6.12/ib@hfi1"])
+def test_forcing_the_iwarp_paths_leaves_alone_an_adapter_that_cannot_take_them(conform):
+    conform("dat_transfer.read*", force_iwarp=1)
 
 
 @pytest.mark.on("6.12/rxe")

@@ -99,6 +99,7 @@ static void segments_fill_in_order_and_empty_ones_are_ignored(struct kunit *test
 	struct dat_lmr_triplet to[] = { kit_local(r->dst, 500, 251), kit_local(r->dst, 0, 400) };
 	struct dat_lmr_triplet from[] = { empty, kit_local(r->src, 0, 300) };
 
+	need_two_segments(r->kit);
 	KIT_OK(test, dat_ep_post_recv(r->b->ep, 2, to, kit_cookie(1), 0));
 	memset(to, 0xff, sizeof(to));
 	KIT_OK(test, dat_ep_post_recv(r->b->ep, 1, &empty, kit_cookie(2), 0));
@@ -123,6 +124,7 @@ static void reads_into_several_segments_complete_once_each(struct kunit *test)
 	struct dat_rmr_triplet remote = kit_remote(window, 0, 2 * SZ_4K);
 	int i;
 
+	need_two_segments(r->kit);
 	kit_fill(window, 0, SZ_4K, 2);
 	kit_fill(window, SZ_4K, SZ_4K, 3);
 	for (i = 0; i < 10; i++)
@@ -254,6 +256,7 @@ static void segments_may_go_backwards_through_scattered_pages(struct kunit *test
 	struct rig *r = connected_rig(test, NULL);
 	struct dat_lmr *lmr;
 
+	need_two_segments(kit);
 	kit_fill(pages, 0, 100, RIG_SEED);
 	kit_fill(pages, 2 * PAGE_SIZE, 100, RIG_SEED + 1);
 	KIT_OK(test, dat_lmr_kcreate(kit->ia, DAT_MEM_TYPE_PHYSICAL, region, 2, kit->pz, KIT_LOCAL,
@@ -305,6 +308,76 @@ static void chained_suppressed_reads_arrive_before_the_next_event(struct kunit *
 		chain_reads(r, window, seed % 3 ? exposed : r->dst, seed);
 }
 
+/* The read is still in the queue when the fenced request is posted. Drivers drop such fences. */
+static void fenced_write_and_bind_wait_for_the_read_before_them(struct kunit *test)
+{
+	struct rig *r = connected_rig(test, NULL);
+	struct kit_buf *source = kit_buf(r->kit, RIG_BYTES, KIT_ALL);
+	struct kit_buf *target = kit_buf(r->kit, RIG_BYTES, KIT_ALL);
+	struct dat_rmr_triplet from = kit_remote(source, 0, RIG_BYTES);
+	struct dat_rmr_triplet to = kit_remote(target, 0, RIG_BYTES);
+	struct dat_lmr_triplet local = kit_local(r->dst, 0, RIG_BYTES);
+	struct dat_rmr *rmr;
+	u32 key;
+
+	kit_fill(source, 0, RIG_BYTES, 2);
+	KIT_OK(test, dat_ep_post_rdma_read(r->a->ep, 1, &local, NO_COOKIE, &from, SUPPRESS | MORE));
+	KIT_OK(test, dat_ep_post_rdma_write(r->a->ep, 1, &local, kit_cookie(1), &to, FENCE));
+	KIT_DONE(test, r->a->request, 1);
+	ping(r->a, r->b);
+	KIT_TRUE(test, kit_holds(target, 0, RIG_BYTES, 2));
+
+	rmr = new_rmr(r->kit);
+	for (int i = 0; i < 2; i++) {
+		KIT_OK(test, dat_ep_post_rdma_read(r->a->ep, 1, &local, NO_COOKIE, &from,
+						   SUPPRESS | MORE));
+		KIT_OK(test, dat_rmr_bind(rmr, &local, KIT_REMOTE, r->a->ep, kit_cookie(2), FENCE, &key));
+		bind_event(r->a, 2, DAT_DTO_SUCCESS);
+	}
+}
+
+/* A storage target answers a small read so, and cxgb4 has a short cut for it. */
+static void small_write_and_its_notice_go_out_together(struct kunit *test)
+{
+	struct rig *r = connected_rig(test, NULL);
+	struct kit_buf *target = kit_buf(r->kit, RIG_BYTES, KIT_ALL);
+	struct dat_rmr_triplet to = kit_remote(target, 0, 32);
+	struct dat_lmr_triplet from = kit_local(r->src, 0, 32);
+
+	for (int count = 0; count < 2; count++) {
+		KIT_OK(test, kit_recv(r->b, r->dst, 16, 1));
+		KIT_OK(test, dat_ep_post_rdma_write(r->a->ep, count, &from, NO_COOKIE, &to,
+						    SUPPRESS | MORE));
+		KIT_OK(test, kit_send(r->a, r->src, 16, 2, 0));
+		KIT_DONE(test, r->a->request, 2);
+		KIT_DONE(test, r->b->recv, 1);
+	}
+	KIT_TRUE(test, kit_holds(target, 0, 32, RIG_SEED) && kit_holds(r->dst, 0, 16, RIG_SEED));
+}
+
+/* Bounce buffers move such a region within its pages. Its neighbours must stay as they are. */
+static void region_that_fills_its_first_and_last_page_in_part_is_reached(struct kunit *test)
+{
+	struct rig *r = connected_rig(test, NULL);
+	u64 size = PAGE_SIZE + 200;
+	u8 *pages = kit_alloc(r->kit, 4 * PAGE_SIZE), *start = pages + PAGE_SIZE - 100;
+	struct kit_buf *window = kit_register(r->kit, start, size, KIT_ALL);
+	struct kit_buf *source = kit_register(r->kit, kit_valloc(r->kit, 2 * size) + 7, size, KIT_LOCAL);
+
+	start[-1] = 1;
+	start[size] = 1;
+	kit_fill(source, 0, size, 2);
+	KIT_OK(test, kit_write(r->a, source, kit_remote(window, 0, size), 1));
+	KIT_DONE(test, r->a->request, 1);
+	ping(r->a, r->b);
+	KIT_TRUE(test, kit_holds(window, 0, size, 2) && start[-1] == 1 && start[size] == 1);
+
+	kit_fill(window, 0, size, 3);
+	KIT_OK(test, kit_read(r->a, source, kit_remote(window, 0, size), 2));
+	KIT_DONE(test, r->a->request, 2);
+	KIT_TRUE(test, kit_holds(source, 0, size, 3));
+}
+
 static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE(segments_may_go_backwards_through_scattered_pages),
 	KUNIT_CASE_PARAM(each_operation_moves_exactly_its_bytes, size_gen_params),
@@ -314,6 +387,9 @@ static struct kunit_case transfer_cases[] = {
 	KUNIT_CASE(read_larger_than_any_sink_arrives_whole),
 	KUNIT_CASE(mixed_requests_complete_in_the_order_of_their_posts),
 	KUNIT_CASE(fenced_send_carries_what_the_read_before_it_fetched),
+	KUNIT_CASE(fenced_write_and_bind_wait_for_the_read_before_them),
+	KUNIT_CASE(small_write_and_its_notice_go_out_together),
+	KUNIT_CASE(region_that_fills_its_first_and_last_page_in_part_is_reached),
 	KUNIT_CASE(message_too_long_for_its_buffer_breaks_the_connection),
 	KUNIT_CASE(late_receive_is_awaited_except_on_iwarp),
 	KUNIT_CASE(failed_suppressed_request_has_its_event_and_flushes_the_rest),

@@ -18,7 +18,7 @@ def test_the_walk_knows_every_call_of_the_api():
 
 
 @pytest.mark.on("6.12/rxe",
-                slow=["6.1/rxe", "new/rxe", "debug/rxe", "debug/siw", "debug/strict"])
+                slow=["6.1/rxe", "new/rxe", "debug/rxe", "debug/siw", "debug/strict", "debug/ib"])
 def test_a_seeded_walk_breaks_no_promise(guest):
     """The module also fails if a call never succeeds, or too little data moves."""
     job = guest.load("dat_walk", timeout=900, check=False, ia=guest.ia, seed=1)

@@ -19,6 +19,7 @@
 #include "faults.h"
 
 static struct strict_controls *adapter;
+static int objects_before;
 static enum fault_kind fault_kind;
 static bool armed;
 static atomic_t own_allocations;
@@ -145,6 +146,7 @@ int inject_begin(enum fault_kind kind)
 	adapter = symbol_get(strict_controls);
 	if (!adapter)
 		return -ENODEV;
+	objects_before = atomic_read(&adapter->objects);
 	if (kind == FAULT_ALLOCATION)
 		err = allocations_begin();
 	if (err)
@@ -197,7 +199,8 @@ int inject_own_allocations(void)
 	return atomic_xchg(&own_allocations, 0);
 }
 
+/* Those that were there at the start do not count. On InfiniBand, the kernel itself has some. */
 int inject_adapter_objects(void)
 {
-	return atomic_read(&adapter->objects);
+	return max(atomic_read(&adapter->objects) - objects_before, 0);
 }

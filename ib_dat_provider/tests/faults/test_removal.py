@@ -10,19 +10,24 @@ import re
 import pytest
 
 UNKNOWN_NAME, NO_ADDRESS, LINK_DOWN = 0x800a0062, 0x80120000, 0x80120060
-DRIVERS = {"rxe": "rdma_rxe", "siw": "siw", "strict": "strict_rdma"}
+DRIVERS = {"rxe": "rdma_rxe", "siw": "siw", "strict": "strict_rdma", "ib": "strict_rdma"}
 LISTENERS = 5   # of the states that the consumer holds
 ADD_DEVICE = "rdma link add $DEVICE type $TRANSPORT netdev $LINK"
 
-everywhere = pytest.mark.on("6.12/rxe", "6.12/siw", "6.12/strict")
-slow_on_soft = pytest.mark.on("6.12/strict", slow=["6.12/rxe", "6.12/siw"])
+ethernet = pytest.mark.on("6.12/rxe", "6.12/siw", "6.12/strict")
+everywhere = pytest.mark.on(*ethernet.args, slow=["debug/ib"])
+slow_on_soft = pytest.mark.on("6.12/strict", slow=["6.12/rxe", "6.12/siw", "debug/ib"])
 # Without its address no answer reaches an open request, and siw waits 10 s for one.
-slow_on_siw = pytest.mark.on("6.12/rxe", "6.12/strict", slow=["6.12/siw"])
+slow_on_siw = pytest.mark.on("6.12/rxe", "6.12/strict", slow=["6.12/siw", "debug/ib"])
 
 
 def assert_nothing_is_left(guest):
-    """The kernel's own MAD agents hold a PD, a CQ and a QP on rxe, and nothing else does."""
+    """The kernel's own MAD agents hold a PD, a CQ and a QP on rxe. So does IPoIB, and more."""
     guest.await_releases()
+    if guest.transport == "ib":
+        left = guest.run("for kind in pd cq qp srq mr cm_id; do rdma resource show $kind; done")
+        assert set(re.findall(r"comm \[(\w+)", left.stdout)) <= {"ib_core", "ib_ipoib"}
+        return
     counts = dict(re.findall(r"(\w+) (\d+)", guest.run("rdma resource show $DEVICE").stdout))
     own = "1" if guest.transport == "rxe" else "0"
     assert [counts[kind] for kind in ("pd", "cq", "qp", "cm_id", "mr")] == [own] * 3 + ["0"] * 2
@@ -31,6 +36,11 @@ def assert_nothing_is_left(guest):
 def assert_it_works(consumer):
     consumer.tell("expect-seen $IA $ADDR", "use $IA")
     assert_nothing_is_left(consumer.guest)
+
+
+def wire(guest):
+    """The link whose state the port has."""
+    return "cable" if guest.transport == "ib" else guest.link
 
 
 def revive_rxe(guest):
@@ -54,7 +64,7 @@ def test_a_deleted_device_can_be_added_again_and_used(guest, consumer):
     guest.run("rdma link delete $DEVICE", timeout=30)
     assert consumer.open(guest.ia) == UNKNOWN_NAME
     consumer.tell("expect-seen $IA absent")
-    guest.run(ADD_DEVICE)
+    guest.plug()
     consumer.tell("expect-gone", "expect-adapter-blamed", "free")
     assert_it_works(consumer)
 
@@ -71,7 +81,7 @@ def test_the_driver_unloads_under_a_consumer(guest, consumer):
 @slow_on_siw
 def test_a_consumer_unloads_without_closing_when_its_link_is_deleted(guest, consumer):
     consumer.hold()
-    guest.run("ip link delete $LINK")
+    guest.run(f"ip link delete {wire(guest)}")
     consumer.tell("expect-seen $IA absent", "expect-gone")
     guest.unload("dat_faults", "ib_dat_provider")
 
@@ -138,16 +148,16 @@ def test_a_listener_waits_for_its_port_to_come_free_on_a_new_address(guest, cons
 @everywhere
 def test_a_link_that_goes_down_is_reported_and_cannot_be_opened(guest, consumer):
     consumer.hold()
-    guest.run("ip link set $LINK down")
+    guest.run(f"ip link set {wire(guest)} down")
     consumer.tell("expect-link-down", "expect-seen $IA down")
     assert consumer.open(guest.ia) == LINK_DOWN
-    guest.run("ip link set $LINK up")
+    guest.plug()
     consumer.tell("expect-link-up", "expect-seen $IA $ADDR", "free")
     revive_rxe(guest)
     assert_it_works(consumer)
 
 
-@everywhere
+@ethernet
 def test_the_same_port_works_again_after_it_had_no_link_or_no_address(guest, consumer):
     """No connect is held here, so rxe needs no new device."""
     consumer.tell("expect-seen $IA $ADDR")
@@ -171,16 +181,17 @@ def test_without_an_address_nothing_opens_or_listens(guest, consumer):
     revive_rxe(guest)
     assert_it_works(consumer)
     # Only a new link has its link-local address again.
-    guest.run("rdma link delete $DEVICE && ip link delete $LINK")
+    guest.run(f"rdma link delete $DEVICE && ip link delete {wire(guest)}")
 
 
-@pytest.mark.on("debug/strict")
+@pytest.mark.on("debug/strict", slow=["debug/ib", "debug/ib@mlx5"])
 def test_a_fatal_error_is_like_a_removal(guest, consumer):
     consumer.hold()
     guest.run("echo $DEVICE >/sys/kernel/debug/strict_rdma/fatal")
     consumer.tell("expect-seen $IA absent", "expect-gone", "free")
     assert_nothing_is_left(guest)
-    guest.run(f"rdma link delete $DEVICE && {ADD_DEVICE}")
+    guest.run("rdma link delete $DEVICE")
+    guest.plug()
     assert_it_works(consumer)
 
 

@@ -49,7 +49,7 @@ def failing_memory(guest):
             echo 1 >failslab/ignore-gfp-wait
             for file in cache-filter reject-start reject-end; do echo 0 >failslab/$file; done
             rdma link delete $DEVICE
-            ip link delete $LINK""")
+            [ $TRANSPORT = ib ] || ip link delete $LINK""")
 
 
 def sweep(consumer, what, cases, saying=": 0 faults"):
@@ -62,12 +62,12 @@ def sweep(consumer, what, cases, saying=": 0 faults"):
     return {case for case in cases if saying in jobs[case].stdout}
 
 
-@pytest.mark.on("6.12/strict")
+@pytest.mark.on("6.12/strict", slow=["debug/ib"])
 def test_any_verb_may_fail(consumer):
     assert sweep(consumer, "verbs", CASES) == NO_VERB
 
 
-@pytest.mark.on("debug/strict")
+@pytest.mark.on("debug/strict", slow=["debug/ib"])
 def test_any_allocation_may_fail(guest, consumer, failing_memory):
     cases = [case for case in CASES if case != "first_lmr"]
     assert sweep(consumer, "allocations", cases, " 0 own allocations") == NO_ALLOCATION

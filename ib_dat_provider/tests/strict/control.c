@@ -77,6 +77,8 @@ void strict_debugfs_create(void)
 	debugfs_create_bool("instant", 0600, dir, &strict_controls.instant);
 	debugfs_create_bool("silent_port", 0600, dir, &strict_controls.silent_port);
 	debugfs_create_bool("no_loopback", 0600, dir, &strict_controls.no_loopback);
+	debugfs_create_bool("lose_datagrams", 0600, dir, &strict_controls.lose_datagrams);
+	debugfs_create_bool("reuse_numbers", 0600, dir, &strict_controls.reuse_numbers);
 	debugfs_create_bool("warn", 0600, dir, &strict_controls.warn);
 	debugfs_create_file("fatal", 0200, dir, NULL, &strict_fatal_fops);
 	strict_debugfs = dir;

@@ -25,6 +25,8 @@
  *	checking no data. A SEND completes the peer's next receive, if it has one.
  * @silent_port: raise no port events and leave the state to ib_core, like cxgb4
  * @no_loopback: an iWARP connect to its own source address is never answered
+ * @lose_datagrams: deliver none, and so no message of ib_cm
+ * @reuse_numbers: a new QP gets the lowest free number, as after a reboot
  * @warn: a violation is a kernel warning, not just a count and a line
  */
 struct strict_controls {
@@ -39,6 +41,8 @@ struct strict_controls {
 	bool instant;
 	bool silent_port;
 	bool no_loopback;
+	bool lose_datagrams;
+	bool reuse_numbers;
 	bool warn;
 };
 

@@ -4,6 +4,7 @@
  * firmware for a limit, the number here is a guess at a usual one.
  */
 #include <linux/sizes.h>
+#include <dat_compat.h>
 
 #include "model.h"
 
@@ -111,7 +112,8 @@ static const struct strict_model strict_models[] = {
 		.send_sge = 96, .recv_sge = 96, .read_sge = 96, .srq_sge = 128,
 		.reads_in = 16, .reads_out = 255, .atomics = true,
 	}, {
-		.name = "erdma", .protocols = ON(IWARP) | ON(ROCE), .driver_id = RDMA_DRIVER_ERDMA,
+		.name = "erdma", .protocols = ON(IWARP) | ON(ROCE),
+		.driver_id = COMPAT_RDMA_DRIVER_ERDMA,
 		.habits = HAS(READ_NEEDS_SEGMENT) | HAS(NO_EMPTY_QUEUE) | HAS(IWARP_IS_IPV4_ONLY),
 		.page_sizes = ANY_PAGE, .mr_pages = 512, .message = SZ_2G, .objects = MANY,
 		.cqe = SZ_1M, .qp_wr = 8192, .max_inline = 96,

@@ -105,6 +105,8 @@ static bool strict_offers(struct strict_dev *dev, enum ib_qp_type type)
 
 static int strict_number_qp(struct strict_dev *dev, struct strict_qp *qp)
 {
+	if (READ_ONCE(strict_controls.reuse_numbers))
+		dev->next_qp = 0;
 	if (qp->ib.qp_type != IB_QPT_SMI && qp->ib.qp_type != IB_QPT_GSI)
 		return min(xa_alloc_cyclic(&dev->qps, &qp->ib.qp_num, qp, STRICT_QP_NUMBERS,
 					   &dev->next_qp, GFP_KERNEL), 0);

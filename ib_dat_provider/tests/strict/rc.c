@@ -80,9 +80,10 @@ static int strict_change_qp(struct strict_qp *qp, const struct ib_qp_attr *attr,
 
 	if (broken)
 		return strict_violation(dev, broken);
-	/* A QP can fail at any time, so a consumer cannot always know its state. */
+	/* A QP can fail at any time, and IPoIB stops one that it has never started. */
 	if (!ib_modify_qp_is_ok(qp->state, next, qp->ib.qp_type, mask))
-		return qp->state == IB_QPS_ERR ? -EINVAL : strict_violation(dev, "illegal QP step");
+		return qp->state == IB_QPS_ERR || next == IB_QPS_ERR ? -EINVAL :
+		       strict_violation(dev, "illegal QP step");
 	if (mask & IB_QP_AV && strict_address_init(dev, &qp->address, &attr->ah_attr))
 		return -EINVAL;
 	strict_apply_change(qp, attr, mask);

@@ -242,7 +242,8 @@ int strict_ud_execute(struct strict_qp *qp, struct strict_wqe *wqe)
 		return IB_WC_LOC_PROT_ERR;
 	}
 	/* The packets of a subnet manager are all that a port carries before it is active. */
-	if (dev->port_state < (qp->ib.qp_type == IB_QPT_SMI ? IB_PORT_INIT : IB_PORT_ACTIVE))
+	if (dev->port_state < (qp->ib.qp_type == IB_QPT_SMI ? IB_PORT_INIT : IB_PORT_ACTIVE) ||
+	    READ_ONCE(strict_controls.lose_datagrams))
 		return IB_WC_SUCCESS;
 
 	if (wqe->ud.qpn == IB_MULTICAST_QPN && strict_is(dev, STRICT_IB)) {
