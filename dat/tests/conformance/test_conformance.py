@@ -11,7 +11,7 @@ PARAMETERS = "/sys/module/ib_dat_provider/parameters"
 PORT_RANGE = "/proc/sys/net/ipv4/ip_local_port_range"
 # Enough for every case, and few enough for those that reach the limits.
 MAX_OBJECTS = 40
-ALL_QUIRKS = 0x7fff
+ALL_QUIRKS = 0xffffffff
 # A guest has no default route.
 UNROUTED = "2001:db8:ffff::1"
 
