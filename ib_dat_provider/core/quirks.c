@@ -58,7 +58,8 @@ static u32 ibd_siw_quirks(void)
 	/*
 	 * It looks for the peer's close after TCP has taken a request's last byte. If its
 	 * thread was preempted in between, it fails that request and calls the QP fatal,
-	 * although the close was orderly. 7.3 does the same. We report a flush.
+	 * although the close was orderly. 7.3 does the same. We report a flush. If that was
+	 * the response to a read, it blames the peer's request instead.
 	 */
 	return quirks | IBD_QUIRK_CLOSE_FAILS_SEND;
 }

@@ -36,12 +36,12 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 		set_bit(IBD_QP_LAST_WQE, &qp->notes);
 		break;
 	case IB_EVENT_QP_FATAL:
+	case IB_EVENT_QP_REQ_ERR:
 		if (ibd_has_quirk(qp, CLOSE_FAILS_SEND) && ibd_tcp_peek_peer_has_closed(&qp->peek)) {
 			ibd_qp_notify(qp, IBD_QP_PEER_CLOSED);
 			break;
 		}
 		fallthrough;
-	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
 		cmpxchg(&qp->error_event, 0, event->event);
 		ibd_qp_notify(qp, IBD_QP_FAILED);

@@ -101,3 +101,14 @@ def test_connects_to_an_unused_address_leave_nothing(guest, attempts):
         fail_to_connect(guest, "UNREACHABLE", count=attempts, port=PORT, peer=f"{guest.addr}8")
     finally:
         guest.run(f"ip link set $LINK arp off; echo 1000 >{arp}")
+
+
+@pytest.mark.on("6.12/siw", fresh=True)
+def test_a_close_that_overtakes_the_response_to_a_read_breaks_nothing(guest):
+    """Each cycle ends with a read, and all else runs before siw's thread has finished that."""
+    guest.run("""set -e
+        echo full >/sys/kernel/debug/sched/preempt
+        for thread in $(pgrep siw_tx); do chrt --idle -p 0 $thread; done
+        echo 0 >/sys/devices/system/cpu/cpu1/online""")
+    guest.load("dat_races", ia=guest.ia, scenario="cycles", count=500, settle_ms=0)
+    assert "broke" not in guest.log()
