@@ -32,8 +32,11 @@ def test_a_cut_link_is_reported_under_traffic(pair):
     job = start_client(client, "traffic_until_lost")
     with netem(server, "loss 100%"):
         assert_loss_is_reported(client, job)
-    client.unload("dat_races")
-    run(client, "traffic", peer=server.addr, port=PORT, count=1)
+        # The server gives up at about this moment too. A link refuses packets while its qdisc
+        # is being removed, and a refused goodbye ends rxe's management QP for good.
+        server.run("tc qdisc change dev $LINK root netem loss 0%")
+        client.unload("dat_races")
+        run(client, "traffic", peer=server.addr, port=PORT, count=1)
 
 
 @both_slow
