@@ -227,19 +227,22 @@ def test_a_failed_allocation_is_reported_and_leaves_nothing(guest):
     server = serve(guest)
     test = f"kdapltest -T T -s $ADDR -i 1 {'client SR 1 16 server SR 1 16 ' * 10} >/dev/null"
     # New kernel threads inherit kthreadd's mark. One allocation fails, after so many bytes.
+    # That goes on until it has been a buffer's, however much is allocated before those.
     job = guest.run(f"""
         cd /sys/kernel/debug/failslab
         echo 0 >verbose; echo N >ignore-gfp-wait; echo Y >task-filter; echo 100 >probability
         echo 1 >/proc/2/make-it-fail
-        for bytes in $(seq 0 9000 100000); do
+        : >/tmp/errors
+        for bytes in $(seq 0 9000 900000); do
             echo $bytes >space; echo 1 >times
-            {test}
+            {test} 2>>/tmp/errors
             echo $? $(cat times)
+            [ $bytes -ge 99000 ] && grep -q 'a buffer of' /tmp/errors && break
         done
-        echo 0 >/proc/2/make-it-fail; echo 0 >probability""")
+        echo 0 >/proc/2/make-it-fail; echo 0 >probability; cat /tmp/errors >&2""")
     # Each run met its fault. Some have another way to get the memory.
     runs = job.stdout.splitlines()
-    assert len(runs) == 12 and set(runs) <= {"0 0", "1 0"}
+    assert len(runs) >= 12 and set(runs) <= {"0 0", "1 0"}
     assert job.stderr.count("\n") == runs.count("1 0") > 0
     assert re.search("cannot (allocate|register) a buffer of", job.stderr)
     guest.run(test)
