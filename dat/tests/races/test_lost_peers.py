@@ -27,13 +27,16 @@ def test_data_survives_loss_delay_and_reordering(pair):
 
 @pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
 def test_a_cut_link_is_reported_under_traffic(pair):
+    """A link refuses packets while it gets or loses a qdisc, so that is done while it is idle.
+
+    On rxe a refused packet fails its QP, and the refused goodbye the management QP, for good.
+    """
     client, server = pair
     serve(server)
-    job = start_client(client, "traffic_until_lost")
-    with netem(server, "loss 100%"):
+    with netem(server, "loss 0%"):
+        job = start_client(client, "traffic_until_lost")
+        server.run("tc qdisc change dev $LINK root netem loss 100%")
         assert_loss_is_reported(client, job)
-        # The server gives up at about this moment too. A link refuses packets while its qdisc
-        # is being removed, and a refused goodbye ends rxe's management QP for good.
         server.run("tc qdisc change dev $LINK root netem loss 0%")
         client.unload("dat_races")
         run(client, "traffic", peer=server.addr, port=PORT, count=1)
