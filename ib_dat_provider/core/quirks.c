@@ -103,8 +103,12 @@ static u32 ibd_driver_quirks(enum rdma_driver_id driver)
 		 */
 		return IBD_QUIRK_CQES_OUTLIVE_QP | IBD_QUIRK_NO_LAST_WQE | IBD_QUIRK_LARGE_MR_UNSAFE;
 	case RDMA_DRIVER_I40IW:
-		/* This is irdma. It makes up its flushes 20 ms late, and a destroy leaves those behind. */
-		return IBD_QUIRK_CQES_OUTLIVE_QP;
+		/*
+		 * This is irdma. It makes up its flushes 20 ms late, and a destroy leaves those
+		 * behind. It arms a CQ for all completions if "solicited" comes with the flag for
+		 * missed events, which it never reports anyway.
+		 */
+		return IBD_QUIRK_CQES_OUTLIVE_QP | IBD_QUIRK_SOLICITED_ONLY_ALONE;
 	case RDMA_DRIVER_CXGB4:
 		/*
 		 * It has a short cut for a post of just a write and a small send. That takes an
