@@ -195,7 +195,6 @@ static void summarize_limits(struct kdt_adapter *adapter)
 	strscpy_pad(summary->vendor, attr->vendor_name, sizeof(summary->vendor));
 }
 
-/* Opens the IA of the adapter's name. The summary is filled even on failure. */
 static bool lacks_manager(const struct kdt_session *session)
 {
 	enum dat_ia_fault fault;
@@ -204,6 +203,7 @@ static bool lacks_manager(const struct kdt_session *session)
 	       fault == DAT_IA_FAULT_NO_SUBNET_MANAGER;
 }
 
+/* Opens the IA of the adapter's name. The summary is filled even on failure. */
 static u32 open_and_summarize(struct kdt_session *session, struct dat_evd **async_evd)
 {
 	struct kdt_adapter *adapter = &session->adapter;

@@ -83,7 +83,7 @@ static int strict_dereg_mr(struct ib_mr *ibmr, struct ib_udata *udata)
 	struct strict_dev *dev = to_strict(dev, ibmr->device);
 	struct strict_mr *mr = to_strict(mr, ibmr);
 
-	/* A transfer looks its keys up more than once, so they leave only under the lock. */
+	/* A transfer looks its keys up more than once, so this is cleared first, under the lock. */
 	spin_lock_irq(&strict_lock);
 	mr->valid = false;
 	spin_unlock_irq(&strict_lock);
