@@ -120,6 +120,7 @@ static void ibd_evd_init(struct ibd_evd *evd, struct ibd_ia *ia,
 	ibd_pool_init(&evd->pool);
 	ibd_event_entry_init(&evd->overflow_event, IBD_NODE_RESERVED);
 	ibd_evd_set_upcall(evd, attr->policy, &attr->upcall);
+	ibd_evd_set_solicited(evd, false);
 	evd->flags = attr->flags;
 	evd->softirq = attr->options & DAT_EVD_OPT_SOFTIRQ;
 	evd->cpu = attr->options & DAT_EVD_OPT_CPU ? attr->cpu : WORK_CPU_UNBOUND;

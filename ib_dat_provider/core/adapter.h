@@ -37,6 +37,7 @@ struct ibd_limits {
 	int reads_in;
 	int reads_out;
 	int pages;	/* of one MR, each of PAGE_SIZE */
+	u32 mr_page_size;	/* what one entry of an MR covers */
 	int srq_depth;	/* zero without SRQs */
 	int qp_depth;
 	int cq_depth;

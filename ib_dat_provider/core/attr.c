@@ -47,7 +47,10 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	quirks = ibd_quirks_of(port);
 	entries = min_t(u32, hw->max_fast_reg_page_list_len,
 			quirks & IBD_QUIRK_LARGE_MR_UNSAFE ? IBD_SAFE_MR_ENTRIES : IBD_MAX_PAGES);
-	limits->pages = min_t(u64, (u64)entries * ibd_mr_page_size(port->device), SZ_1G) / PAGE_SIZE;
+	/* The largest size that the adapter has, up to our page. */
+	limits->mr_page_size = rounddown_pow_of_two(hw->page_size_cap & (2 * PAGE_SIZE - 1) ?:
+						    PAGE_SIZE);
+	limits->pages = min_t(u64, (u64)entries * limits->mr_page_size, SZ_1G) / PAGE_SIZE;
 	limits->message = min_t(u64, (u64)limits->iov * limits->pages * PAGE_SIZE,
 				min_t(u32, attr->max_msg_sz, SZ_1G));
 	limits->vectors = max(port->device->num_comp_vectors, 1);

@@ -5,14 +5,6 @@
 
 #include "core/adapter.h"
 
-/* What one entry of an MR covers: the largest size that the adapter has, up to our page. */
-static inline u32 ibd_mr_page_size(const struct ib_device *device)
-{
-	u32 sizes = device->attrs.page_size_cap & (2 * PAGE_SIZE - 1);
-
-	return sizes ? rounddown_pow_of_two(sizes) : PAGE_SIZE;
-}
-
 void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr);
 void ibd_attr_init(struct ibd_ia *ia);
 int ibd_object_limit(const struct ibd_ia *ia, enum dat_handle_type type);

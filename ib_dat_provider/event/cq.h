@@ -51,20 +51,16 @@ void ibd_cqs_destroy(struct ibd_evd *evd);
 /* Returns false if a CQ has entries that will raise no interrupt. */
 static __always_inline bool ibd_cqs_arm(struct ibd_evd *evd)
 {
-	int how = IB_CQ_REPORT_MISSED_EVENTS | (evd->solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP);
 	struct ibd_cq *cq;
 	bool idle = true;
 
 	lockdep_assert_held(&evd->lock);
 
-	if (unlikely(evd->solicited) && ibd_has_quirk(ibd_ia(&evd->obj), SOLICITED_ONLY_ALONE))
-		how = IB_CQ_SOLICITED;
-
 	list_for_each_entry(cq, &evd->cqs, link) {
 		if (READ_ONCE(cq->armed))
 			continue;
 		WRITE_ONCE(cq->armed, true);
-		if (ib_req_notify_cq(cq->hw, how) > 0) {
+		if (ib_req_notify_cq(cq->hw, evd->notify_flags) > 0) {
 			WRITE_ONCE(cq->armed, false);
 			idle = false;
 		}

@@ -13,6 +13,15 @@ struct ibd_evd *ibd_evd_find(struct ibd_ia *ia, struct dat_evd *handle, enum dat
 	return evd && evd != ia->hidden && evd->flags & flag ? evd : NULL;
 }
 
+/* Under evd->lock, or before the EVD has a handle. */
+void ibd_evd_set_solicited(struct ibd_evd *evd, bool solicited)
+{
+	evd->solicited = solicited;
+	evd->notify_flags = solicited ? IB_CQ_SOLICITED : IB_CQ_NEXT_COMP;
+	if (!solicited || !ibd_has_quirk(ibd_ia(&evd->obj), SOLICITED_ONLY_ALONE))
+		evd->notify_flags |= IB_CQ_REPORT_MISSED_EVENTS;
+}
+
 /*
  * Counts a role that an EP or a service point begins or ends. While receives that wait
  * for a solicited message use the EVD, its CQs are armed for those alone.
@@ -32,7 +41,7 @@ void ibd_evd_use(struct ibd_evd *evd, bool solicited, int change)
 		return;
 
 	ibd_evd_lock(evd);
-	evd->solicited = evd->solicited_users;
+	ibd_evd_set_solicited(evd, evd->solicited_users);
 	list_for_each_entry(cq, &evd->cqs, link)
 		WRITE_ONCE(cq->armed, false);
 	ibd_poller_take_over(evd);

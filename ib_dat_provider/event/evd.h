@@ -31,6 +31,7 @@ struct ibd_evd {
 	bool polled;		/* by the consumer, since the watchdog's last look */
 	bool solicited;		/* only solicited receives make an upcall */
 	bool softirq;
+	enum ib_cq_notify_flags notify_flags;	/* with which the CQs are armed */
 	struct dat_upcall_object upcall;
 	struct list_head cqs;
 	struct ibd_cq_user **cq_users;	/* by the index in a wr_id */
@@ -65,6 +66,7 @@ struct ibd_evd {
 };
 
 struct ibd_evd *ibd_evd_find(struct ibd_ia *ia, struct dat_evd *handle, enum dat_evd_flags flag);
+void ibd_evd_set_solicited(struct ibd_evd *evd, bool solicited);
 void ibd_evd_use(struct ibd_evd *evd, bool solicited, int change);
 void ibd_poller_queue_work(struct ibd_evd *evd);
 void ibd_poller_take_over(struct ibd_evd *evd);

@@ -110,7 +110,7 @@ static u32 ibd_lmr_register_list(struct ibd_lmr *lmr, struct scatterlist *sg, in
 		ibd_dbg("cannot allocate an MR: %pe", mr);
 		return DAT_OUT_OF(MEMORY_REGION);
 	}
-	err = ibd_mr_map(mr, sg, nents, lmr->length, lmr->address);
+	err = ibd_mr_map(ibd_ia(&lmr->pz->obj), mr, sg, nents, lmr->length, lmr->address);
 	if (err)
 		ret = err == -EINVAL ? DAT_BAD_ARG(3) : DAT_OUT_OF(MEMORY_REGION);
 	else

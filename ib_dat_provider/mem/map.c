@@ -355,7 +355,7 @@ int ibd_map_slice(const struct ibd_map *map, u32 offset, u32 length,
 struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages)
 {
 	struct ibd_ia *ia = ibd_ia(&pz->obj);
-	u32 entries = pages * (PAGE_SIZE / ibd_mr_page_size(ia->device));
+	u32 entries = pages * (PAGE_SIZE / ia->limits.mr_page_size);
 
 	if (ibd_has_quirk(ia, MR_READS_PAST_LAST_PAGE))
 		entries++;
@@ -366,10 +366,10 @@ struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages)
  * Points an MR that is not valid at mapped memory, under a fresh key. Returns
  * -EINVAL if bouncing has moved the memory within its pages.
  */
-int ibd_mr_map(struct ib_mr *mr, struct scatterlist *sg, int nents, u64 length,
-	       u64 iova)
+int ibd_mr_map(const struct ibd_ia *ia, struct ib_mr *mr, struct scatterlist *sg, int nents,
+	       u64 length, u64 iova)
 {
-	int mapped = ib_map_mr_sg(mr, sg, nents, NULL, ibd_mr_page_size(mr->device));
+	int mapped = ib_map_mr_sg(mr, sg, nents, NULL, ia->limits.mr_page_size);
 
 	if (mapped < 0)
 		return -ENOMEM;

@@ -44,7 +44,8 @@ int ibd_map_slice(const struct ibd_map *map, u32 offset, u32 length, struct scat
 struct ibd_map *ibd_dma_map_find(struct ibd_ia *ia, u64 addr, u64 length);
 void ibd_dma_maps_release(struct ibd_ia *ia, bool forget);
 struct ib_mr *ibd_mr_alloc(struct ibd_pz *pz, u32 pages);
-int ibd_mr_map(struct ib_mr *mr, struct scatterlist *sg, int nents, u64 length, u64 iova);
+int ibd_mr_map(const struct ibd_ia *ia, struct ib_mr *mr, struct scatterlist *sg, int nents,
+	       u64 length, u64 iova);
 u32 ibd_ia_dma_map(struct dat_object *obj, void *buffer, u64 length, u64 *dma_address);
 u32 ibd_ia_dma_unmap(struct dat_object *obj, u64 dma_address);
 

@@ -64,7 +64,7 @@ static u32 ibd_rmr_mr_open_lmr(struct ibd_rmr_mr *mr, struct ibd_lmr *lmr,
 
 	nents = ibd_map_slice(lmr->map, lmr->offset + remote->target_address - lmr->address,
 			      remote->segment_length, sg);
-	err = ibd_mr_map(mr->hw, sg, nents, remote->segment_length,
+	err = ibd_mr_map(ibd_ia(&mr->rmr->obj), mr->hw, sg, nents, remote->segment_length,
 			 remote->target_address);
 	return !err ? DAT_SUCCESS : err == -EINVAL ? DAT_BAD_ARG(2) : DAT_OUT_OF(MEMORY_REGION);
 }
@@ -84,7 +84,7 @@ static u32 ibd_rmr_mr_open_list(struct ibd_rmr_mr *mr, struct dat_bind *bind)
 	mr->open = true;
 
 	remote->target_address = offset_in_page(sg_dma_address(bind->sgl));
-	if (ibd_mr_map(mr->hw, bind->sgl, mapped, remote->segment_length,
+	if (ibd_mr_map(ibd_ia(&mr->rmr->obj), mr->hw, bind->sgl, mapped, remote->segment_length,
 		       remote->target_address))
 		return DAT_OUT_OF(MEMORY_REGION);
 	return DAT_SUCCESS;

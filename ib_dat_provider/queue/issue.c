@@ -286,7 +286,7 @@ static int ibd_emit_read_via_mr(struct ibd_qp *qp, struct ibd_batch *batch, stru
 
 	nents = ibd_cursor_take_pages(qp, slot, batch->sg, pages);
 	/* The MR's address goes on the wire, so it must not be the kernel's. */
-	err = ibd_mr_map(mr, batch->sg, nents, sender->cursor.total - start,
+	err = ibd_mr_map(qp->queues->ia, mr, batch->sg, nents, sender->cursor.total - start,
 			 offset_in_page(sg_dma_address(batch->sg)));
 	if (err)
 		return err;
