@@ -10,6 +10,7 @@
  *   hold                 prints "holding", and stays connected until it is killed
  */
 #include <err.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,11 +71,18 @@ static void print_bytes(const char *label, const unsigned char *bytes, size_t le
 	putchar('\n');
 }
 
+/*
+ * A server may disconnect as soon as it has a message, and before it has acknowledged
+ * it. rxe would then send it again for ever, so the disconnect ends the wait too.
+ */
 static void await_request(int post_failed)
 {
-	struct ibv_wc done;
+	struct pollfd disconnect = { now->id->channel->fd, POLLIN };
+	struct ibv_wc done = {};
 
-	if (post_failed || rdma_get_send_comp(now->id, &done) != 1 || done.status)
+	while (!post_failed && !ibv_poll_cq(now->id->send_cq, 1, &done) && !poll(&disconnect, 1, 1))
+		;
+	if (post_failed || done.status)
 		errx(1, "a request failed");
 }
 
