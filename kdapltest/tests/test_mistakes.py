@@ -241,7 +241,7 @@ def test_a_peer_sees_only_zeros_and_no_address(guest, options):
 def test_the_device_checks_its_input_and_shows_nothing_of_the_kernel(guest):
     program = compile_into(guest, "device", "gcc", HERE / "programs/device.c")
     records = [bytes.fromhex(line) for line in guest.run(f"{program} $ADDR").stdout.split()]
-    payload_sizes = {0: 4, 1: 0, 3: 384, 4: 0, 5: 32, 6: 0, 7: 48, 8: 168, 9: 24, 10: 112, 11: 100,
+    payload_sizes = {0: 4, 1: 0, 3: 384, 4: 0, 5: 32, 6: 0, 7: 48, 8: 168, 9: 24, 10: 112, 11: 104,
                      12: 0}
     assert {record[0] for record in records} == set(payload_sizes)
     for record in records:

@@ -153,9 +153,11 @@ static void providers_ep_comes_bare_and_is_configured_before_the_accept(struct k
 	KIT_EQ(test, param.ep_state, DAT_EP_STATE_TENTATIVE_CONNECTION_PENDING);
 	KIT_TRUE(test, !param.pz_handle && !param.recv_evd_handle && !param.request_evd_handle &&
 		 !param.connect_evd_handle);
-	/* Not every iWARP driver passes on what the requester asked for. */
-	KIT_TRUE(test, param.ep_attr.max_rdma_read_in == 2 ||
-		 (r->kit->iwarp && param.ep_attr.max_rdma_read_in > 2));
+	/* On iWARP, Intel's driver does not pass on what the requester asked for. */
+	if (r->kit->iwarp && !strcmp(r->kit->attr.vendor_name, "008086"))
+		KIT_TRUE(test, param.ep_attr.max_rdma_read_in >= 2);
+	else
+		KIT_EQ(test, param.ep_attr.max_rdma_read_in, 2);
 	BAD_STATE(test, dat_cr_accept(cr, NULL, 0, NULL), EP_NOTREADY);
 	BAD_HANDLE(test, dat_cr_accept(cr, r->b->ep, 0, NULL), EP);
 	r->b = adopt(r->kit, ep);

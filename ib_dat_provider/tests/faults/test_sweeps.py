@@ -59,6 +59,9 @@ def sweep(consumer, what, cases, saying=": 0 faults"):
         jobs[case] = consumer.attempt(f"fail-{what} $IA {case}")
         print(jobs[case].stdout, end="")
     assert not [case for case in cases if jobs[case].status]
+    # On InfiniBand the kernel has objects of its own, so a sweep counts only those that it adds.
+    if consumer.guest.transport == "strict":
+        assert int(consumer.guest.run("cat /sys/kernel/debug/strict_rdma/objects").stdout) == 0
     return {case for case in cases if saying in jobs[case].stdout}
 
 

@@ -52,6 +52,7 @@ static int strict_query_device(struct ib_device *ibdev, struct ib_device_attr *a
 
 	*attr = (struct ib_device_attr) {
 		.sys_image_guid = ibdev->node_guid,
+		.vendor_id = limits->vendor_id,
 		.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS,
 		.kernel_cap_flags = IBK_ALLOW_USER_UNREG,
 		.max_pd = dev->max_objects,

@@ -26,7 +26,7 @@
 	.reads_in = 16, .reads_out = 16, .atomics = true
 
 #define IRDMA \
-	.driver_id = RDMA_DRIVER_IRDMA, \
+	.driver_id = RDMA_DRIVER_IRDMA, .vendor_id = 0x8086, \
 	.habits = HAS(FLUSHES_LATE) | HAS(CQES_OUTLIVE_QP) | HAS(ARM_REPORTS_NOTHING) | \
 		  HAS(ARM_IGNORES_SOLICITED) | HAS(EMPTY_RDMA_NEEDS_KEY) | \
 		  HAS(REQUEST_HAS_OWN_DEPTH), \

@@ -45,6 +45,7 @@ enum strict_habit {
 struct strict_model {
 	const char *name;
 	enum rdma_driver_id driver_id;
+	u32 vendor_id;		/* only where a test asks for it */
 	u32 protocols;		/* a bit for each enum strict_protocol */
 	u32 habits;		/* a bit for each enum strict_habit */
 	u64 unfenced;		/* a bit for each opcode whose fence the driver drops */
