@@ -31,6 +31,7 @@ struct ibd_address_walk {
 	int count;			/* also of those that did not fit */
 	u32 hash;
 	bool tentative;
+	bool ipv4_only;
 };
 
 /* Copies the address alone: no port, no flow label, no padding. */
@@ -114,7 +115,7 @@ static void ibd_walk_ipv6(struct ibd_address_walk *walk, struct net_device *link
 	union ibd_addr addr = { .in6.sin6_family = AF_INET6 };
 	struct inet6_ifaddr *ifa;
 
-	if (!IS_ENABLED(CONFIG_IPV6) || !in6_dev)
+	if (!IS_ENABLED(CONFIG_IPV6) || !in6_dev || walk->ipv4_only)
 		return;
 	read_lock_bh(&in6_dev->lock);
 	list_for_each_entry(ifa, &in6_dev->addr_list, if_list) {
@@ -180,6 +181,7 @@ static const void *ibd_port_walk(struct ibd_port *port, struct ibd_address_walk 
 	struct netdev_nested_priv priv = { .data = walk };
 
 	walk->count = 0;
+	walk->ipv4_only = ibd_quirks_of(port) & IBD_QUIRK_IPV4_ONLY;
 	rcu_read_lock();
 	lowest = ibd_lowest_link(port, link);
 	if (lowest) {

@@ -88,9 +88,9 @@ static u32 ibd_iwarp_quirks(void)
 	return quirks | IBD_QUIRK_UNSIGNALLED_HOLDS_PAGES;
 }
 
-static u32 ibd_driver_quirks(enum rdma_driver_id driver)
+static u32 ibd_driver_quirks(const struct ibd_port *port)
 {
-	switch ((int)driver) {
+	switch ((int)port->device->ops.driver_id) {
 	case RDMA_DRIVER_RXE:
 		return ibd_rxe_quirks();
 	case RDMA_DRIVER_SIW:
@@ -125,6 +125,9 @@ static u32 ibd_driver_quirks(enum rdma_driver_id driver)
 		/* rdmavt moves an MR to its new address only for the rkey. */
 		return IBD_QUIRK_LKEY_KEEPS_IOVA | IBD_QUIRK_ATOMIC_NEEDS_ALIGNMENT;
 	case COMPAT_RDMA_DRIVER_ERDMA:
+		/* On iWARP it refuses to listen or connect with an IPv6 address. */
+		if (port->limits.transport == DAT_TRANSPORT_IWARP)
+			return IBD_QUIRK_IPV4_ONLY;
 		return IBD_QUIRK_READ_NEEDS_SEGMENT;
 	default:
 		return 0;
@@ -137,7 +140,7 @@ u32 ibd_quirks_of(const struct ibd_port *port)
 	u32 quirks = IBD_QUIRK_WRONG_RECV_STATUS;
 
 	quirks |= READ_ONCE(ibd_force_quirks) & ~IBD_QUIRKS_NEVER_FORCED;
-	quirks |= ibd_driver_quirks(port->device->ops.driver_id);
+	quirks |= ibd_driver_quirks(port);
 
 	if (port->limits.transport == DAT_TRANSPORT_IWARP)
 		quirks |= ibd_iwarp_quirks();

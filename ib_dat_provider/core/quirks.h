@@ -33,6 +33,7 @@ struct ibd_port;
 #define IBD_QUIRK_ATOMIC_NEEDS_ALIGNMENT	BIT(22)
 #define IBD_QUIRK_LARGE_MR_UNSAFE		BIT(23)
 #define IBD_QUIRK_SOLICITED_ONLY_ALONE		BIT(24)
+#define IBD_QUIRK_IPV4_ONLY			BIT(25)
 
 /* The workarounds for these would break another adapter, or take something from it. */
 #define IBD_QUIRKS_NEVER_FORCED	(IBD_QUIRK_MR_READS_PAST_LAST_PAGE | GENMASK(31, 18) | \
