@@ -7,6 +7,8 @@
  * alone opens and closes, so the add and remove callbacks never overlap.
  */
 #include <linux/completion.h>
+#include <linux/in.h>
+#include <linux/in6.h>
 #include <linux/slab.h>
 
 #include "core.h"
@@ -19,6 +21,7 @@ struct dat_wildcard {
 	struct dat_object obj;
 	struct rcu_head rcu;
 	struct dat_listener_attr attr;
+	struct sockaddr_storage address;	/* what attr.address points to */
 	struct dat_watch *watch;	/* also knows whether the namespace still exists */
 	struct delayed_work work;
 	struct completion ran;		/* for the first time, with this result */
@@ -96,7 +99,8 @@ static u32 dat_wildcard_listen(struct dat_wildcard_ia *entry, struct dat_evd *as
 	ret = dat_evd_modify_upcall(async_evd, DAT_UPCALL_SINGLE_INSTANCE, &upcall) ?:
 	      dat_evd_kcreate(entry->ia, attr->backlog ?: DAT_LISTENER_BACKLOG, DAT_UPCALL_DISABLE,
 			      NULL, DAT_EVD_CR_FLAG, &evd) ?:
-	      dat_psp_create(entry->ia, attr->conn_qual, evd, DAT_PSP_CONSUMER_FLAG, &psp);
+	      dat_psp_create_at(entry->ia, attr->conn_qual, evd, DAT_PSP_CONSUMER_FLAG, &psp,
+				attr->address);
 	if (ret)
 		return ret;
 	entry->context = attr->context;
@@ -234,6 +238,8 @@ static u32 dat_wildcard_start(struct dat_wildcard *wildcard)
 	wait_for_completion(&wildcard->ran);
 	if (DAT_GET_TYPE(wildcard->result) == DAT_INVALID_PARAMETER)
 		return DAT_BAD_ARG(1);
+	if (DAT_GET_TYPE(wildcard->result) == DAT_CONN_QUAL_IN_USE && wildcard->attr.await_qual)
+		return DAT_SUCCESS;
 	return DAT_GET_TYPE(wildcard->result) == DAT_INTERNAL_ERROR ? DAT_SUCCESS :
 								      wildcard->result;
 }
@@ -244,7 +250,8 @@ u32 __dat_listener_create(const struct dat_listener_attr *attr, struct dat_liste
 	struct dat_wildcard *wildcard;
 	u32 ret = dat_may_sleep() ?:
 		  dat_need(attr && attr->conn_qual && attr->backlog >= 0 && attr->request, 1) ?:
-		  dat_need(listener, 2);
+		  dat_need(listener, 2) ?:
+		  (attr->address ? dat_check_address(attr->address) : DAT_SUCCESS);
 
 	if (ret)
 		return dat_trace0(ret, NULL);
@@ -256,6 +263,11 @@ u32 __dat_listener_create(const struct dat_listener_attr *attr, struct dat_liste
 	wildcard->obj.ops = &dat_wildcard_ops;
 	wildcard->obj.owner = owner;
 	wildcard->attr = *attr;
+	if (attr->address)
+		wildcard->attr.address = memcpy(&wildcard->address, attr->address,
+						attr->address->sa_family == AF_INET ?
+						sizeof(struct sockaddr_in) :
+						sizeof(struct sockaddr_in6));
 	INIT_DELAYED_WORK(&wildcard->work, dat_wildcard_work);
 	init_completion(&wildcard->ran);
 	spin_lock_init(&wildcard->lock);

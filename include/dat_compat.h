@@ -182,6 +182,8 @@ compat_alloc_cached_disk(struct blk_mq_tag_set *set, struct queue_limits *limits
 	blk_queue_max_hw_sectors(disk->queue, limits->max_hw_sectors);
 	blk_queue_max_segments(disk->queue, limits->max_segments);
 	blk_queue_virt_boundary(disk->queue, limits->virt_boundary_mask);
+	blk_queue_max_discard_sectors(disk->queue, limits->max_hw_discard_sectors);
+	disk->queue->limits.discard_granularity = limits->discard_granularity;
 #endif
 #ifndef HAVE_BLK_FEATURES
 	blk_queue_write_cache(disk->queue, true, true);

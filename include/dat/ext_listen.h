@@ -25,6 +25,11 @@ struct dat_listener_attr {
 	void (*request)(void *ia_context, struct dat_ia *ia, struct dat_cr *cr);
 	/* An IA that was added has been closed, with all that was made on it. */
 	void (*remove)(void *ia_context);
+
+	/* The one address to listen on, whichever adapter has it; copied. NULL for all. */
+	const struct sockaddr *address;
+	/* A qualifier that is in use at the start is no error, and is tried again each second. */
+	bool await_qual;
 };
 
 u32 __dat_listener_create(const struct dat_listener_attr *attr,
@@ -42,7 +47,7 @@ u32 __dat_listener_create(const struct dat_listener_attr *attr,
  *
  * Context: Process context. May sleep.
  * Return: DAT_CONN_QUAL_IN_USE if it is taken on a present IA;
- * DAT_INSUFFICIENT_RESOURCES.
+ * DAT_INVALID_ADDRESS for an address that no IA could have; DAT_INSUFFICIENT_RESOURCES.
  */
 static inline u32 dat_listener_create(const struct dat_listener_attr *attr,
 				      struct dat_listener **listener)

@@ -84,6 +84,35 @@ static void listener_refuses_a_taken_qualifier_and_bad_arguments(struct kunit *t
 	KIT_EQ(test, atomic_read(&service.removed), atomic_read(&service.added));
 }
 
+static void listener_can_await_its_qualifier(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	struct kit_listener *other = kit_listen(kit, DAT_PSP_CONSUMER_FLAG);
+	struct dat_listener_attr attr = new_service(kit);
+
+	attr.conn_qual = other->qual;
+	attr.address = (struct sockaddr *)&kit->address;
+	attr.await_qual = true;
+	KIT_OK(test, dat_listener_create(&attr, &service.listener));
+	KIT_EQ(test, atomic_read(&service.added), 0);
+	KIT_OK(test, dat_psp_free(other->psp));
+	KIT_UNTIL(test, atomic_read(&service.added));
+	KIT_OK(test, dat_listener_free(service.listener));
+}
+
+static void listener_on_an_address_leaves_other_adapters_alone(struct kunit *test)
+{
+	struct dat_listener_attr attr = new_service(test->priv);
+	struct sockaddr_storage foreign = { .ss_family = AF_UNIX };
+
+	attr.address = (struct sockaddr *)&foreign;
+	KIT_FAILS(test, dat_listener_create(&attr, &service.listener), DAT_INVALID_ADDRESS);
+	unrouted_address(test->priv, &foreign);
+	KIT_OK(test, dat_listener_create(&attr, &service.listener));
+	KIT_OK(test, dat_listener_free(service.listener));
+	KIT_EQ(test, atomic_read(&service.added), 0);
+}
+
 static void ia_that_the_consumer_could_not_add_is_tried_again(struct kunit *test)
 {
 	struct dat_listener_attr attr = new_service(test->priv);
@@ -98,6 +127,8 @@ static void ia_that_the_consumer_could_not_add_is_tried_again(struct kunit *test
 static struct kunit_case wildcard_cases[] = {
 	KUNIT_CASE(listener_serves_at_once_and_its_free_closes_all),
 	KUNIT_CASE(listener_refuses_a_taken_qualifier_and_bad_arguments),
+	KUNIT_CASE(listener_can_await_its_qualifier),
+	KUNIT_CASE(listener_on_an_address_leaves_other_adapters_alone),
 	KUNIT_CASE(ia_that_the_consumer_could_not_add_is_tried_again),
 	{}
 };
