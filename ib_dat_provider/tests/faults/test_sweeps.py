@@ -21,10 +21,15 @@ def failing_memory(guest):
     The kernel's checkers must keep working, so their caches are left out, and with
     them the nodes of xarrays, which the DMA checker uses. So is iw_cm_listen(), which
     makes the same allocation for each place in the backlog. One address is enough.
+
+    On InfiniBand, what cma_ib_req_handler() allocates itself is left out instead. If that
+    fails it destroys the new id under the listener's lock, which lockdep takes for the same.
     """
-    symbols = guest.run("grep -F '[iw_cm]' /proc/kallsyms").stdout
+    module, function, depth = (("rdma_cm", "cma_ib_req_handler", 5) if guest.transport == "ib"
+                               else ("iw_cm", "iw_cm_listen", 32))
+    symbols = guest.run(f"grep -F '[{module}]' /proc/kallsyms").stdout
     starts = {line.split()[2]: int(line.split()[0], 16) for line in symbols.splitlines()}
-    start = starts["iw_cm_listen"]
+    start = starts[function]
     end = min(address for address in starts.values() if address > start)
     guest.run(f"""set -e
         ip -6 address flush dev $LINK
@@ -37,6 +42,7 @@ def failing_memory(guest):
         echo 0 >failslab/verbose
         echo 0 >failslab/ignore-gfp-wait
         echo 1 >failslab/cache-filter
+        echo {depth} >failslab/stacktrace-depth
         echo {start:#x} >failslab/reject-start
         echo {end:#x} >failslab/reject-end
         echo 0 >/sys/devices/system/cpu/cpu1/online""")
@@ -66,8 +72,10 @@ def sweep(consumer, what, cases, saying=": 0 faults"):
 
 
 @pytest.mark.on("6.12/strict", slow=["debug/ib"])
-def test_any_verb_may_fail(consumer):
-    assert sweep(consumer, "verbs", CASES) == NO_VERB
+def test_any_verb_may_fail(guest, consumer):
+    # Only on iWARP is listening the driver's work.
+    listening = {"psp_create", "handoff"} if guest.transport == "ib" else set()
+    assert sweep(consumer, "verbs", CASES) == NO_VERB | listening
 
 
 @pytest.mark.on("debug/strict", slow=["debug/ib"])
