@@ -211,8 +211,10 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 		return IBD_TOO_LONG;
 	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = IB_WR_RDMA_WRITE;
-	if (unlikely(!slot->length))
+	if (unlikely(!slot->length)) {
 		slot->rkey = IBD_EMPTY_KEY;
+		slot->send_flags |= ibd_empty_wr_flags(ep->queues.ia);
+	}
 	if (unlikely(request->modifiers & DAT_REQUEST_IMMEDIATE)) {
 		if (!(ep->queues.ia->limits.extensions & DAT_EXT_IMMEDIATE))
 			return IBD_UNSUPPORTED;

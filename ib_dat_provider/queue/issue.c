@@ -165,7 +165,8 @@ static __always_inline union ibd_wr *ibd_emit(struct ibd_qp *qp, struct ibd_batc
 static void ibd_emit_empty(struct ibd_qp *qp, struct ibd_batch *batch, u32 kind,
 			   u8 opcode, u8 flags)
 {
-	union ibd_wr *wr = ibd_emit(qp, batch, kind, opcode, flags);
+	union ibd_wr *wr = ibd_emit(qp, batch, kind, opcode,
+				    flags | ibd_empty_wr_flags(qp->queues->ia));
 
 	wr->rdma.remote_addr = 0;
 	wr->rdma.rkey = IBD_EMPTY_KEY;

@@ -109,4 +109,10 @@ static __always_inline void ibd_recv_run_newest(struct ibd_queues *queues, struc
 		queue->sent++;
 }
 
+/* What an RDMA of no bytes needs, so that the reads before it can still be repeated. */
+static inline u8 ibd_empty_wr_flags(const struct ibd_ia *ia)
+{
+	return ibd_has_quirk(ia, EMPTY_WR_STOPS_READ_RETRY) && !ia->iwarp ? IB_SEND_FENCE : 0;
+}
+
 #endif /* IBD_QUEUE_ISSUE_H */

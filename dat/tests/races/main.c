@@ -54,6 +54,7 @@ static const struct scenario {
 	{ "crowded_queue", race_crowded_queue },
 	{ "broken_transfers", race_broken_transfers },
 	{ "busy_keepalive", race_busy_keepalive },
+	{ "empty_after_read", race_empty_after_read },
 	{ "failed_connects", race_failed_connects },
 	{ "outcomes", race_outcomes },
 	{ "cycles", race_cycles },

@@ -111,6 +111,7 @@ bool race_flood(struct rig *rig);
 bool race_crowded_queue(struct rig *rig);
 bool race_broken_transfers(struct rig *rig);
 bool race_busy_keepalive(struct rig *rig);
+bool race_empty_after_read(struct rig *rig);
 bool race_failed_connects(struct rig *rig);
 bool race_outcomes(struct rig *rig);
 bool race_cycles(struct rig *rig);

@@ -25,6 +25,14 @@ def test_data_survives_loss_delay_and_reordering(pair):
             read_size=1024 if client.transport == "rxe" else 0)
 
 
+@pytest.mark.on("6.12/rxe")
+def test_a_read_can_be_repeated_although_an_empty_write_follows_it(pair):
+    client, server = pair
+    serve(server)
+    with netem(server, "delay 1500ms"):
+        run(client, "empty_after_read", peer=server.addr, port=PORT, timeout_ms=60000)
+
+
 @pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
 def test_a_cut_link_is_reported_under_traffic(pair):
     """A link refuses packets while it gets or loses a qdisc, so that is done while it is idle.
