@@ -4,7 +4,7 @@
 root := $(KBUILD_EXTMOD)
 found = $(patsubst $(root)/%/Kbuild,%,$(wildcard $(addprefix $(root)/,$(addsuffix /Kbuild,$1))))
 
-DIRS ?= dat ib_dat_provider kdapltest/module samples/*
+DIRS ?= dat dat/rpc ib_dat_provider kdapltest/module samples/*
 folders := $(call found,$(DIRS))
 obj-m += $(addsuffix /,$(folders))
 

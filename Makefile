@@ -3,7 +3,7 @@
 KDAPL_VERSION := $(shell awk '/define KDAPL_(MAJOR|MINOR|PATCH)/ { print $$3 }' \
 	include/kdapl_version.h | paste -sd .)
 KDIR ?= /lib/modules/$(shell uname -r)/build
-PRODUCT := dat ib_dat_provider kdapltest/module
+PRODUCT := dat dat/rpc ib_dat_provider kdapltest/module
 # The kernel that "make demo" boots. Only Debian's apt can fetch Debian's.
 KERNEL ?= $(if $(shell grep -sx ID=debian /etc/os-release),6.12,host)
 PYTEST := /usr/bin/python3 -m pytest
@@ -29,10 +29,10 @@ modules: ## Build the modules alone [KDIR=...] [DIRS="folders"] [OFED_DIR=...]
 		exit 1; }; done
 	$(MAKE) -C "$(KDIR)" M="$(CURDIR)" modules
 
-product: ## Build only the three modules that are installed [KDIR=...] [OFED_DIR=...]
+product: ## Build only the modules that are installed [KDIR=...] [OFED_DIR=...]
 	@$(MAKE) modules DIRS="$(PRODUCT)"
 
-conformance: ## Build the three modules and the conformance suite [KDIR=...] [OFED_DIR=...]
+conformance: ## Build those and the conformance suite [KDIR=...] [OFED_DIR=...]
 	@$(MAKE) modules DIRS="$(PRODUCT) dat/tests/kit dat/tests/conformance"
 
 check-adapter: conformance cli ## As root, check an adapter of this machine and write a report IA=name

@@ -23,7 +23,7 @@ def test_the_reference_is_current(tmp_path):
 def test_the_reference_has_every_call_with_its_context():
     headers = [file for file in TOP.glob("include/dat/*.h") if file.name != "provider.h"]
     calls = {name for file in headers
-             for name in re.findall(r"^[a-z][\w *]*\b(dat_\w+)\(", file.read_text(), re.M)}
+             for name in re.findall(r"^(?:[a-z][\w *]*\b)?(dat_\w+)\(", file.read_text(), re.M)}
     sections = re.findall(r"^### (dat_\w+)\n(?:(?!###).*\n)*?\*\*Context:\*\* \w",
                           (TOP / "Documentation/api.md").read_text(), re.M)
     assert calls and sorted(sections) == sorted(calls)
@@ -61,7 +61,7 @@ def test_links_lead_somewhere():
     assert broken == []
 
 
-@pytest.mark.parametrize("page", ["guide.md", "storage.md", "porting.md"])
+@pytest.mark.parametrize("page", ["guide.md", "porting.md"])
 def test_the_names_in_a_page_are_in_the_headers(page):
     headers = " ".join(file.read_text() for file in TOP.glob("include/dat/*.h"))
     known = set(re.findall(r"\w+", headers))

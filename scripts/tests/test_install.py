@@ -21,7 +21,7 @@ SHELL = 'sudo() { "$@"; }; apt() { apt-get -y "$@"; }\n'
 
 def check_stack(guest, sample, enter=""):
     """Load the installed stack, and move data with kdapltest and with the sample."""
-    guest.run(f"{enter} modprobe -a ib_dat_provider kdapltest")
+    guest.run(f"{enter} modprobe -a ib_dat_provider kdapltest dat_rpc")
     versions = guest.run(f"cd /sys/module; cat {'/version '.join(MODULES)}/version").stdout
     assert versions.split() == [VERSION] * len(MODULES)
     assert VERSION in guest.run(f"{enter} kdapltest --version").stdout.split()

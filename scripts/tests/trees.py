@@ -9,7 +9,7 @@ import subprocess
 from testbed import TOP, kernel_dir
 from testbed.host import output_of
 
-MODULES = ["dat", "ib_dat_provider", "kdapltest"]
+MODULES = ["dat", "dat_rpc", "ib_dat_provider", "kdapltest"]
 VERSION = re.match(r"kdapl \((.*?)\)", (TOP / "scripts/package/debian/changelog").read_text())[1]
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
 

@@ -54,8 +54,8 @@ def numbers(headers: str) -> Iterator[str]:
         folder = Path(name)
         (folder / "Kbuild").write_text(f"ccflags-y := -g0 -I{TOP}/include\nobj-m := pins.o\n")
         (folder / "pins.c").write_text("\n".join([
-            "#include <dat/provider.h>", "#include <dat/kdat.h>", "void pins(void);",
-            "void pins(void) {", *lines, "}", ""]))
+            "#include <dat/provider.h>", "#include <dat/kdat.h>", "#include <dat/rpc.h>",
+            "void pins(void);", "void pins(void) {", *lines, "}", ""]))
         output_of("make", "-s", "-C", kernel, f"M={folder}", "pins.s")
         values = iter(re.findall(r"^#pin \$(-?\d+)", (folder / "pins.s").read_text(), re.M))
     for label, group in wanted:
@@ -92,7 +92,7 @@ def exports() -> Iterator[str]:
     build = Path(output_of(TOP / "scripts/build", KERNEL, "dat"))
     for line in (build / "Module.symvers").read_text().splitlines():
         _, symbol, module, kind = line.split("\t")[:4]
-        if Path(module).name == "dat" and symbol not in private:
+        if Path(module).name in ("dat", "dat_rpc") and symbol not in private:
             yield f"export {symbol} {kind}"
 
 

@@ -7,6 +7,7 @@
 #include <linux/delay.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
+#include <dat/rpc.h>
 
 #include "faults.h"
 
@@ -244,6 +245,40 @@ static u32 find_route(struct rig *rig)
 	return DAT_GET_TYPE(ret) == DAT_INVALID_ADDRESS ? RIG_FAILED_LATER : ret;
 }
 
+static void answer_call(struct dat_rpc_request *request)
+{
+	dat_rpc_reply(request, request->bulk_length, NULL, 0);
+}
+
+/* Either end may be the one that lacks memory, so the connect may fail in any way. */
+static u32 use_call_layer(struct rig *rig)
+{
+	struct dat_rpc_params params = {
+		.port = 10902, .credits = 1, .queues = 1, .max_inline = 8, .max_bulk = 1024,
+		.reconnect_ms = 1, .call_timeout_ms = 20000,
+	};
+	struct dat_rpc_ops ops = { .request = answer_call };
+	struct dat_rpc_call call = {
+		.bulk = { .data = page_address(ZERO_PAGE(0)), .length = 16 },
+		.flags = DAT_RPC_SEND_BULK | DAT_RPC_IDEMPOTENT,
+	};
+	struct dat_rpc_service *service;
+	struct dat_rpc_session *session;
+	char address[64];
+
+	snprintf(address, sizeof(address), "%pISc", &rig->address);
+	service = dat_rpc_listen(address, &params, &ops, NULL);
+	if (IS_ERR(service))
+		return RIG_FAILED_LATER;
+	session = dat_rpc_connect(address, &params, NULL, NULL);
+	if (!IS_ERR(session)) {
+		rig_check(rig, !dat_rpc_call(session, &call) && call.status == 16, "a call failed");
+		dat_rpc_close(session);
+	}
+	dat_rpc_unlisten(service);
+	return IS_ERR(session) ? RIG_FAILED_LATER : DAT_SUCCESS;
+}
+
 const struct fault_case fault_cases[] = {
 	{ "ia_open", rig_advance, RIG_NOTHING, RIG_NOTHING },
 	{ "evd_create", rig_advance, RIG_OPEN, RIG_OPEN },
@@ -281,5 +316,6 @@ const struct fault_case fault_cases[] = {
 	{ "registry_query", query_registry, RIG_NOTHING, RIG_NOTHING },
 	{ "watch", watch_registry, RIG_NOTHING, RIG_NOTHING },
 	{ "route", find_route, RIG_OPEN, RIG_OPEN },
+	{ "call_layer", use_call_layer, RIG_OPEN, RIG_OPEN },
 	{}
 };

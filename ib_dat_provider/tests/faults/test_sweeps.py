@@ -80,7 +80,7 @@ def test_any_verb_may_fail(guest, consumer):
 
 @pytest.mark.on("debug/strict", slow=["debug/ib"])
 def test_any_allocation_may_fail(guest, consumer, failing_memory):
-    cases = [case for case in CASES if case != "first_lmr"]
+    cases = [case for case in CASES if case not in ("first_lmr", "call_layer")]
     assert sweep(consumer, "allocations", cases, " 0 own allocations") == NO_ALLOCATION
     assert "dma-debug disabled" not in guest.log()
 
@@ -90,3 +90,8 @@ def test_any_allocation_may_fail(guest, consumer, failing_memory):
 def test_any_allocation_of_the_first_registration_may_fail(consumer, failing_memory):
     """One fault makes iw_cm drop the provider's request to itself, which takes 10 s."""
     assert not sweep(consumer, "allocations", ["first_lmr"])
+
+
+@pytest.mark.on(slow=["debug/strict"])
+def test_any_allocation_of_the_call_layer_may_fail(consumer, failing_memory):
+    assert not sweep(consumer, "allocations", ["call_layer"])
