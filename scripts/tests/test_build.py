@@ -22,7 +22,8 @@ def test_make_prints_no_warning_and_clean_undoes_it(tree, kernel):
     # It builds what a user needs, and says which sample it leaves out.
     old = kernel == "5.10"
     assert {file.stem for file in tree.glob("**/*.ko")} == {
-        *MODULES, "dat_pingpong", *([] if old else ["datblk", "datblk_server"])}
+        *MODULES, "dat_pingpong", "kv", "kv_server",
+        *([] if old else ["datblk", "datblk_server"])}
     assert output.count("Leaving out the datblk sample, which needs a newer kernel") == old
     assert (tree / "kdapltest/cli/kdapltest").exists()
     assert run("git", "-C", tree, "status", "--porcelain").stdout == ""
