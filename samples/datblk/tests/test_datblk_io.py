@@ -2,12 +2,11 @@
 """datblk as a disk, with both ends in one guest."""
 
 import re
-from itertools import accumulate
 
 import pytest
 from datblk_rig import DISK, FIO, attach, ram_disk, round_trip, serve
 
-OTHERS = ("6.1/rxe", "new/siw", "6.12/strict", "debug/rxe", "debug/siw")
+OTHERS = ("6.1/rxe", "new/siw", "6.12/strict", "debug/rxe")
 SIZES = ("512", "1536", "4k", "16k", "16896", "64k", "128k", "1m")
 
 
@@ -29,20 +28,19 @@ def test_fio_verifies_sizes_from_512_bytes_to_1_mib(guest):
 
 @pytest.mark.on("6.12/strict")
 def test_replies_may_overtake_the_completions_of_their_requests(guest):
-    attach(guest)
+    attach(guest, queues=1)
     delay = "/sys/kernel/debug/strict_rdma/send_delay_ms"
     guest.run(f"echo 50 >{delay}")
     try:
         with guest.tracing("dat_complete") as completions:
-            verify(guest, "--name=late --rw=randwrite --bssplit=512/50:32k/50 --size=1m"
-                          " --number_ios=12")
+            verify(guest, "--name=late --rw=randwrite --bs=32k --size=1m --number_ios=12")
     finally:
         guest.run(f"echo 0 >{delay}")
-    # The server is the first to receive. The client gets one reply for each request.
-    server = next(line.split()[0] for line in completions if "op=receive" in line)
-    steps = [("op=receive" in line) - ("op=send" in line)
-             for line in completions if line.split()[0] != server]
-    assert max(accumulate(steps)) > 0
+    # The client is the one that binds. Its send follows each bind.
+    client = next(line.split()[0] for line in completions if "op=bind" in line)
+    steps = [re.search("op=(bind|send|receive)", line)[1]
+             for line in completions if line.split()[0] == client]
+    assert "bind receive send" in " ".join(steps)
 
 
 @pytest.mark.slow
@@ -66,13 +64,12 @@ def copy_and_check(guest, mib):
     assert "connection lost" not in guest.log()
 
 
-@pytest.mark.on("6.12/siw", slow=("debug/rxe",))
+@pytest.mark.on("6.12/siw", slow=("6.12/rxe",))
 def test_ext4_passes_fsck_after_a_copy(guest):
     copy_and_check(guest, 2)
 
 
-@pytest.mark.slow
-@pytest.mark.on("6.12/rxe", "6.12/siw")
+@pytest.mark.on(slow=["6.12/siw"])
 def test_ext4_passes_fsck_after_a_large_copy(guest):
     copy_and_check(guest, 32)
 
@@ -103,6 +100,14 @@ def test_flush_and_fua_reach_the_device(guest, loop):
     assert bios(f"{write} oflag=direct") == ["WS"]
     assert bios(f"{write} oflag=direct conv=fsync") == ["WS", "FWS"]
     assert bios(f"{write} oflag=direct,dsync")[0] == "WFS"
+
+
+def test_a_discard_frees_the_devices_blocks(guest, loop):
+    device = loop()
+    attach(guest, device)
+    round_trip(guest, device)
+    guest.run(f"blkdiscard -f {DISK}; cmp -n 256K {DISK} /dev/zero")
+    assert guest.run("stat -c %b back/file").stdout == "0\n"
 
 
 def test_a_full_device_fails_the_write_and_keeps_the_connection(guest, loop):

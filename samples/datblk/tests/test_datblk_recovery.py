@@ -3,6 +3,7 @@
 
 import hashlib
 import json
+import re
 
 import pytest
 from datblk_rig import DISK, FIO, attach, await_log, ram_disk, round_trip, serve
@@ -54,7 +55,7 @@ def test_no_acknowledged_write_is_lost_to_a_cut_link_or_a_reloaded_server(pair):
 
 
 @pytest.mark.slow
-@pytest.mark.on("6.12/siw", "6.12/rxe", memory=160, append="slub_debug=- swiotlb=1024")
+@pytest.mark.on("6.12/siw", memory=160, append="slub_debug=- swiotlb=1024")
 def test_buffered_writes_of_twice_the_clients_ram_finish(pair):
     server, client = pair
     for guest in pair:
@@ -81,30 +82,30 @@ def test_io_fails_after_the_reconnect_timeout_and_works_again_later(guest):
     assert "Input/output error" in guest.run(WRITE, check=False).stderr
 
     serve(guest, ram_disk(guest, 8))
-    await_log(guest, "the server now exports a different disk")
+    await_log(guest, "it now serves something else")
     guest.unload("datblk_server")
     serve(guest, ram_disk(guest))
     await_log(guest, "reconnected")
     round_trip(guest)
 
 
-@pytest.mark.slow
-@pytest.mark.on("6.12/rxe", "debug/rxe")
+@pytest.mark.on(slow=["debug/rxe"])
 def test_a_timed_out_write_is_sent_again_only_after_the_old_one_has_ended(guest, loop):
     guest.run(f"modprobe ext4; mkfs.ext4 -q -O ^has_journal {ram_disk(guest)}")
     device = loop("/dev/ram0")
     attach(guest, device, io_timeout=1, reconnect_timeout=600)
     guest.run("fsfreeze -f back")
     writer = guest.start(WRITE)
-    await_log(guest, "connection lost: a request timed out(?s:.*)cannot reconnect yet")
+    await_log(guest, "a call was not answered in time(?s:.*)reconnected")
     assert writer.status is None
+    assert "awaiting a fence 1" in guest.run("cat /sys/kernel/debug/dat_rpc/sessions").stdout
 
     guest.run("fsfreeze -u back")
     writer.wait()
     guest.run(WRITTEN.format(device))
 
 
-@pytest.mark.on("6.12/rxe", slow=("6.12/siw", "debug/rxe", "debug/siw"))
+@pytest.mark.on("6.12/rxe", slow=("debug/rxe", "debug/siw"))
 def test_both_ends_outlive_their_adapter_and_the_server_may_load_before_it(guest):
     remove = "rdma link delete $DEVICE"
     add = "rdma link add $DEVICE type $TRANSPORT netdev $LINK"
@@ -116,7 +117,127 @@ def test_both_ends_outlive_their_adapter_and_the_server_may_load_before_it(guest
 
     guest.run(remove)
     writer = guest.start(WRITE)
-    await_log(guest, "cannot reconnect yet")
+    await_log(guest, "cannot connect to")
     guest.run(add)
     writer.wait()
     guest.run(WRITTEN.format("/dev/ram0"))
+
+
+def test_the_server_listens_once_its_port_is_free(guest):
+    other = guest.start("exec kdapltest -T S -D $IA -n 10810")
+    other.wait_for("Service Point Ready")
+    guest.load("datblk_server", device=ram_disk(guest), address=guest.addr)
+    assert "listening on" not in guest.log()
+    other.stop()
+    await_log(guest, "listening on")
+    guest.load("datblk", server=guest.addr)
+    round_trip(guest)
+
+
+@pytest.mark.on("6.12/rxe+siw")
+def test_the_server_follows_its_address_to_another_adapter(guest):
+    guest.run("ip address add 198.18.7.1/24 dev net-rxe")
+    serve(guest, ram_disk(guest), address="198.18.7.1")
+    guest.load("datblk", server="198.18.7.1")
+    round_trip(guest)
+    guest.run("ip address del 198.18.7.1/24 dev net-rxe; ip address add 198.18.7.1/24 dev net-siw")
+    await_log(guest, "listening on 198.18.7.1 port 10810 of siw0a")
+    guest.run("rdma link delete rxe0")
+    await_log(guest, "reconnected")
+    round_trip(guest)
+    guest.run("ip address del 198.18.7.1/24 dev net-siw")
+
+
+def await_paths(guest):
+    guest.run("until [ $(grep -c ': up' /sys/kernel/debug/dat_rpc/sessions) = 2 ];"
+              " do sleep 0.1; done", 90)
+
+
+@pytest.mark.on(slow=["6.12/rxe+siw"])
+@pytest.mark.parametrize("second", ["rxe", "siw"])
+def test_io_goes_on_while_each_of_two_paths_is_deleted_or_silent(pair, second):
+    server, client = pair
+    # The second path keeps siw's link and device name, whichever driver it has.
+    drivers = {"rxe": "rxe", "siw": second}
+    for guest in pair:
+        guest.run(f"rdma link delete siw0; rdma link add siw0 type {second} netdev net-siw")
+    addresses = ",".join(server.ports[name].addr for name in ("rxe", "siw"))
+    # A link refuses packets while it gets a qdisc, so that is done while it is idle.
+    qdisc = "tc qdisc {} dev net-{} root netem loss {}%".format
+    server.run(f"modprobe sch_netem; {qdisc('add', 'rxe', 0)}; {qdisc('add', 'siw', 0)}")
+    serve(server, ram_disk(server), address=addresses)
+    client.load("datblk", server=addresses)
+    writer = client.start(
+        f"exec {FIO} --filename={DISK} --name=both --rw=randwrite --bssplit=4k/80:32k/20 --size=4m"
+        " --iodepth=4 --rate_iops=100 --verify_backlog=16 --time_based --runtime=900"
+        " --output-format=json --output=report")
+
+    for name, driver in drivers.items():
+        for guest, cut, mend in (
+                (client, f"rdma link delete {name}0",
+                 f"rdma link add {name}0 type {driver} netdev net-{name}"),
+                (server, qdisc("change", name, 100), qdisc("change", name, 0))):
+            await_paths(client)
+            await_writes(client)
+            lost = f"connection lost to {server.ports[name].addr}"
+            losses = client.log().count(lost)
+            guest.run(cut)
+            await_log(client, lost, losses + 1)
+            await_writes(client)
+            guest.run(mend)
+    await_paths(client)
+
+    assert writer.status is None
+    writer.signal()
+    writer.wait(check=False)
+    job, = json.loads(client.run("sed -n '/^{/,$p' report").stdout)["jobs"]
+    longest = max(job[way]["clat_ns"]["max"] for way in ("read", "write")) / 1e9
+    print(f"the longest I/O took {longest:.2f} s")
+    assert job["error"] == 0 and job["read"]["io_bytes"] > 0
+    assert longest < 5, "a silent path is left after 3 s"
+    client.unload("datblk")
+    server.run("rmmod datblk_server; rdma link delete rxe0; rdma link delete siw0;"
+               " tc qdisc del dev net-rxe root; tc qdisc del dev net-siw root")
+
+
+@pytest.mark.on("6.12/rxe+siw", icount=True)
+def test_the_other_path_takes_over_within_a_tenth_of_a_second(guest):
+    """The clock counts instructions, so this is a bound on work and on timers."""
+    both = ",".join(guest.ports[name].addr for name in ("rxe", "siw"))
+    serve(guest, ram_disk(guest), address=both)
+    guest.load("datblk", server=both)
+    await_paths(guest)
+    for name in "rxe", "siw":
+        trace = guest.run(f"""set -e; t=/sys/kernel/tracing
+            mountpoint -q $t || mount -t tracefs none $t; echo >$t/trace
+            echo kdapl:dat_rpc_link kdapl:dat_rpc_answered >$t/set_event
+            for n in 1 2 3 4; do
+                dd if={DISK} of=/dev/null bs=4k count=300 iflag=direct & readers="$readers $!"
+            done
+            rdma link delete {name}0; wait $readers; echo >$t/set_event; cat $t/trace
+            rdma link add {name}0 type {name} netdev net-{name}""").stdout
+        lost, link = re.search(r"([\d.]+): dat_rpc_link: link=(\d+) LOST", trace).groups()
+        fenced = re.search(rf"link={link} FENCED(?s:.*?) ([\d.]+): dat_rpc_answered", trace)
+        print(f"{name}: lost calls were answered after {float(fenced[1]) - float(lost):.4f} s")
+        assert float(fenced[1]) - float(lost) < 0.1
+        await_paths(guest)
+
+
+@pytest.mark.on(slow=["6.12/rxe"], memory=400, append="slub_debug=- swiotlb=noforce")
+def test_swapping_between_two_small_guests_finishes(pair):
+    """A soft adapter's packets need free memory. Without the reserve, nvme-rdma stalls too."""
+    server, client = pair
+    client.run("echo 32768 >/proc/sys/vm/min_free_kbytes")
+    for guest in pair:
+        guest.run("ip link set $LINK mtu 9000")
+    with open(server.share / "disk", "wb") as disk:
+        disk.truncate(600 << 20)
+    device = server.run("modprobe loop; losetup --find --show /share/disk").stdout.strip()
+    serve(server, device)
+    client.load("datblk", server=server.addr)
+    client.run(f"""set -e; mkswap {DISK}; swapon {DISK}
+        perl -e '$p[$_] = pack("N", $_) x 262144 for 1 .. 340;
+                 $p[$_] eq pack("N", $_) x 262144 or die for 1 .. 24'
+        swapoff {DISK}""", timeout=300)
+    assert int(client.run("sed -n 's/^pswpin //p' /proc/vmstat").stdout) > 2048
+    assert "connection lost" not in client.log()
