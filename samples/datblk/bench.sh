@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-only
-# Run the same fio jobs on datblk and on nvme-rdma, over the same RAM disk, and
-# print the nanoseconds for each I/O. "make bench" runs this in a guest.
+# Run the same fio jobs on datblk, nvme-rdma and RNBD, over the same RAM disk,
+# and print the nanoseconds for each I/O. "make bench" runs this in a guest.
 set -euo pipefail
 
 [ $# = 3 ] || { echo "usage: MODULES=FOLDER $0 ADDRESS IA RUNS" >&2 && exit 2; }
@@ -14,6 +14,7 @@ jobs=(4k-random-read:randread:4k:1000 4k-random-write:randwrite:4k:1000
 declare -A results
 
 datblk_up() {
+	[ -d /sys/module/dat_rpc ] || insmod "$MODULES/dat/rpc/dat_rpc.ko"
 	insmod "$MODULES/samples/datblk/datblk_server.ko" device=/dev/ram0 address="$address"
 	insmod "$MODULES/samples/datblk/datblk.ko" server="$address"
 	disk=/dev/datblk0
@@ -26,7 +27,7 @@ datblk_down() {
 	rmmod datblk datblk_server
 }
 
-# Every setting of the target and the host is left at its default.
+# nvme_up INLINE_BYTES. The guest has one CPU, so one queue is the most that it would use.
 nvme_up() {
 	mkdir "$subsystem" "$subsystem/namespaces/1" $target/ports/1
 	echo 1 >"$subsystem/attr_allow_any_host"
@@ -35,6 +36,7 @@ nvme_up() {
 	echo rdma >$target/ports/1/addr_trtype
 	echo ipv4 >$target/ports/1/addr_adrfam
 	echo "$address" >$target/ports/1/addr_traddr
+	echo "$1" >$target/ports/1/param_inline_data_size
 	echo 4420 >$target/ports/1/addr_trsvcid
 	ln -s "$subsystem" $target/ports/1/subsystems/
 	echo "transport=rdma,traddr=$address,trsvcid=4420,nqn=bench" >/dev/nvme-fabrics
@@ -51,6 +53,18 @@ nvme_down() {
 	echo 1 >/sys/class/nvme/nvme0/delete_controller
 	rm $target/ports/1/subsystems/bench
 	rmdir $target/ports/1 "$subsystem/namespaces/1" "$subsystem"
+}
+
+# RTRS needs immediate data, which iWARP lacks.
+rnbd_up() {
+	modprobe -a rnbd-server rnbd-client
+	echo "sessname=bench path=ip:$address device_path=/dev/ram0" >/sys/class/rnbd-client/ctl/map_device
+	disk=/dev/rnbd0
+}
+
+# The modules stay, since the client warns if it unloads while its session is still closing.
+rnbd_down() {
+	echo normal >/sys/block/rnbd0/rnbd/unmap_device
 }
 
 # measure NAME: one fio process runs a warm-up and then every job, in turn.
@@ -84,11 +98,23 @@ dd if=/dev/zero of=/dev/ram0 bs=1M count=16 oflag=direct status=none
 datblk_up
 measure datblk
 datblk_down
-nvme_up
-measure nvme-rdma
-nvme_down
+for size in 4096 16384; do
+	nvme_up $size
+	measure nvme-$size
+	nvme_down
+done
+if [[ $2 = rxe* ]]; then
+	rnbd_up
+	measure rnbd
+	rnbd_down
+fi
 rmmod nvme-rdma nvmet-rdma brd
 
 for job in "${jobs[@]%%:*}"; do
-	echo "rival $job datblk=${results[datblk $job]} nvme-rdma=${results[nvme-rdma $job]}"
+	small=${results[nvme-4096 $job]} large=${results[nvme-16384 $job]} lead=
+	((${small//,/+} < ${large//,/+})) && best=$small || best=$large
+	[[ $job != 4k-* ]] || lead=:1.15
+	echo "rival $job$lead datblk=${results[datblk $job]} nvme-rdma=$best"
+	[ -z "${results[rnbd $job]:-}" ] ||
+		echo "rival $job/rnbd datblk=${results[datblk $job]} rnbd=${results[rnbd $job]}"
 done

@@ -110,6 +110,7 @@ struct bench_rig {
  *	calls bench_sent().
  * @post_recv: post a receive on the first connection, for bench_received()
  * @poll: handle an end's completions, in BENCH_POLL mode
+ * @stream: make so many round trips, then call bench_step(); NULL to have the driver post
  * @register_once: open the client's source buffer to the peer, and undo that
  * @close: free everything, and give the buffers back to the CPU
  */
@@ -123,6 +124,7 @@ struct bench_twin {
 		    bool signal);
 	int (*post_recv)(struct bench_end *end);
 	void (*poll)(struct bench_end *end);
+	void (*stream)(struct bench_rig *rig, u32 count);
 	int (*register_once)(struct bench_rig *rig);
 	void (*close)(struct bench_rig *rig);
 };

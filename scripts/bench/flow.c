@@ -189,7 +189,10 @@ static void bench_rewind(struct bench_end *end, u32 count)
 int bench_stream(struct bench_rig *rig, u32 count)
 {
 	bench_rewind(&rig->client, count);
-	if (rig->job.op == BENCH_SEND) {
+	if (rig->twin->stream) {
+		bench_expect(rig, 1);
+		rig->twin->stream(rig, count);
+	} else if (rig->job.op == BENCH_SEND) {
 		bench_rewind(&rig->server, count);
 		bench_expect(rig, 2);
 		rig->client.left--;

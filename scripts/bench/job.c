@@ -78,7 +78,7 @@ static const char *bench_parse_word(char *word, struct bench_job *job)
 	return "word, which is no known NAME=VALUE";
 }
 
-static const char *bench_check(const struct bench_job *job)
+static const char *bench_check(const struct bench_twin *twin, const struct bench_job *job)
 {
 	if (!job->address.ss_family)
 		return "address";
@@ -90,13 +90,13 @@ static const char *bench_check(const struct bench_job *job)
 		return "count, which must be a power of two and at least the depth";
 	if (job->test == BENCH_CONNECT && job->count * job->runs > BENCH_MAX_CONNECTIONS)
 		return "count, which makes too many connections";
-	if (job->connections > 1 &&
+	if (job->connections > 1 && !twin->stream &&
 	    (job->test != BENCH_STREAM || job->op != BENCH_WRITE || job->depth > 1))
 		return "connections, since several need a stream of writes at depth 1";
 	return NULL;
 }
 
-static const char *bench_parse(char *text, struct bench_job *job)
+static const char *bench_parse(const struct bench_twin *twin, char *text, struct bench_job *job)
 {
 	const char *wrong = NULL;
 	char *word;
@@ -104,7 +104,7 @@ static const char *bench_parse(char *text, struct bench_job *job)
 	while (!wrong && (word = strsep(&text, "\n\t ")))
 		if (*word)
 			wrong = bench_parse_word(word, job);
-	return wrong ?: bench_check(job);
+	return wrong ?: bench_check(twin, job);
 }
 
 static int bench_show(struct seq_file *out, void *unused)
@@ -117,7 +117,7 @@ static int bench_show(struct seq_file *out, void *unused)
 
 	if (mutex_lock_killable(&bench_mutex))
 		return -EINTR;
-	wrong = bench_parse(bench_text, &job);
+	wrong = bench_parse(out->private, bench_text, &job);
 	bench_text[0] = '\0';
 	seq_putc(out, '{');
 	if (wrong)

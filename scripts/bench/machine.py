@@ -17,7 +17,8 @@ JOB_TIMEOUT = 300.0
 WALL_TIME_FACTOR = 256
 PROFILE_FACTOR = 16
 MODULES = ("dat/dat", "ib_dat_provider/ib_dat_provider", "scripts/bench/dat_bench",
-           "scripts/bench/dat_bench_verbs", "scripts/bench/dat_bench_dat")
+           "scripts/bench/dat_bench_verbs", "scripts/bench/dat_bench_dat",
+           "dat/rpc/dat_rpc", "scripts/bench/dat_bench_rpc")
 
 
 class BenchError(Exception):
@@ -79,7 +80,7 @@ def in_guest(guest: Guest, transport: str) -> Machine:
         guest.run("rmmod strict_rdma || { rdma link delete strict0 && rmmod strict_rdma; }")
         guest.load("strict_rdma", instant=True, max_objects=131072)
         guest.run("rdma link add strict0 type strict netdev $LINK")
-    guest.run("modprobe -a dat_bench_verbs dat_bench_dat")
+    guest.run("modprobe -a dat_bench_verbs dat_bench_dat dat_bench_rpc")
     return Machine(lambda command: guest.run(command, JOB_TIMEOUT).stdout, guest.addr, guest.ia)
 
 

@@ -171,7 +171,7 @@ static int bench_build(struct bench_rig *rig, struct seq_file *out)
 		seq_printf(out, "\"memory\": %ld, ", before - bench_free_bytes());
 	if (!err)
 		err = bench_fail(rig, "prepare", rig->twin->prepare(rig));
-	if (job->test == BENCH_STREAM && job->op == BENCH_SEND)
+	if (job->test == BENCH_STREAM && job->op == BENCH_SEND && !rig->twin->stream)
 		for (i = 0; i < rig->recv_queue && !err; i++)
 			err = rig->twin->post_recv(&rig->client) ?:
 			      rig->twin->post_recv(&rig->server);

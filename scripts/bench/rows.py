@@ -78,7 +78,10 @@ def at_scale(machine: Machine, name: str, what: str, many: int, twin: str = "dat
 
 
 def rival(machine: Machine, name: str, script: Path) -> list[Result]:
-    """A script prints "rival ROW OURS=NS,NS,... THEIRS=NS,NS,..." for each of its rows."""
+    """A script prints "rival ROW OURS=NS,NS,... THEIRS=NS,NS,..." for each of its rows.
+
+    ROW:1.15 asks for 1.15 times their speed.
+    """
     command = shlex.join([str(script), machine.address, machine.ia, str(min(machine.runs, 2))])
     results = []
     for line in machine.shell(f"MODULES=$BUILD {command}").splitlines():
@@ -86,11 +89,13 @@ def rival(machine: Machine, name: str, script: Path) -> list[Result]:
             continue
         try:
             _, row, *sides = line.split()
+            row, _, lead = row.partition(":")
             ours, theirs = (Series(label, [float(value) for value in values.split(",")])
                             for label, values in (side.split("=") for side in sides))
         except ValueError:
             raise BenchError(f"{script.name} printed a malformed row: {line!r}") from None
-        results.append(Result(f"{name}/{row}", machine.unit, theirs, ours, RATIO_TO_RIVAL))
+        target = 1 / float(lead) if lead else RATIO_TO_RIVAL
+        results.append(Result(f"{name}/{row}", machine.unit, theirs, ours, round(target, 3)))
     if not results:
         raise BenchError(f"{script.name} printed no row")
     return results
@@ -109,6 +114,20 @@ def transfer_rows() -> Iterator[Row]:
             yield Row(f"{op}/{size_name(size)}/depth{depth}/{mode}", partial(against_verbs, **job))
 
 
+def call(machine: Machine, name: str, mode: str) -> list[Result]:
+    """A call and its reply, against the bare ping-pongs."""
+    verbs, dat, rpc = (timed(machine, twin, op="send", size=64, depth=1, mode=mode,
+                             count=machine.enough(COUNTS[64])) for twin in (*TWINS, "rpc"))
+    return [Result(name, machine.unit, dat, rpc, RATIO_TO_VERBS),
+            Result(f"{name}/verbs", machine.unit, verbs, rpc)]
+
+
+def clients(machine: Machine, name: str, many: int) -> list[Result]:
+    one, more = (timed(machine, "rpc", str(count), op="send", size=64, depth=1, mode="softirq",
+                       count=machine.enough(256), connections=count) for count in (1, many))
+    return [Result(name, machine.unit, one, more, RATIO_AT_SCALE)]
+
+
 def adapter_rows() -> Iterator[Row]:
     """The rows for any adapter that moves data."""
     yield Row("connect", partial(against_verbs, target=RATIO_TO_RDMA_CM, test="connect", count=16))
@@ -118,6 +137,11 @@ def adapter_rows() -> Iterator[Row]:
         yield Row(f"bind/{size_name(size)}",
                   partial(against_verbs, op="bind", mode="softirq", size=size, count=64))
     yield from transfer_rows()
+    for mode in ("softirq", "process"):
+        yield Row(f"call/64/{mode}", partial(call, mode=mode))
+    yield Row("call/allocations", partial(allocations, ours="rpc", op="send", size=64, depth=1,
+                                          mode="softirq"))
+    yield Row("call/clients", partial(clients, many=256))
     for mode in ("poll", "process"):
         yield Row(f"connections/{mode}",
                   partial(at_scale, what="connections", many=1000, mode=mode))
@@ -160,10 +184,10 @@ def own_completion(machine: Machine, name: str, mode: str, depth: int) -> list[R
     return [Result(name, machine.unit, sides[0], sides[1], OWN_INSTRUCTIONS, difference=True)]
 
 
-def allocations(machine: Machine, name: str, **job: Any) -> list[Result]:
+def allocations(machine: Machine, name: str, ours: str = "dat", **job: Any) -> list[Result]:
     """Every allocation in the machine during 1,024 operations."""
     verbs, dat = (Series(twin, [machine.run(twin, allocations=1, verify=0, count=1024, runs=1,
-                                            **job)["allocations"]]) for twin in TWINS)
+                                            **job)["allocations"]]) for twin in ("verbs", ours))
     return [Result(name, "allocations", verbs, dat, 0, difference=True)]
 
 

@@ -22,7 +22,7 @@ MODULES = BOOT_MODULES + """
     virtio_net dummy veth 8021q bridge bonding vrf sch_netem sch_prio cls_u32 act_gact
     crc32_generic crc32c_generic
     rdma_rxe siw rdma_cm rdma_ucm ib_umad ib_ipoib brd loop null_blk ext4 configfs
-    nvme_rdma nvmet_rdma nfsd nfsv4 rpcrdma
+    nvme_rdma nvmet_rdma rnbd_client rnbd_server nfsd nfsv4 rpcrdma
 """.split()
 
 # IPoIB's usual queues would take half of the bounce buffers.
