@@ -51,7 +51,6 @@ void ibd_workqueues_exit(void)
 
 struct ibd_sync_work {
 	struct work_struct work;
-	struct completion done;
 	u32 (*fn)(void *arg);
 	void *arg;
 	u32 ret;
@@ -64,7 +63,6 @@ static void ibd_sync_work_run(struct work_struct *work)
 
 	sync->ret = sync->fn(sync->arg);
 	memalloc_noio_restore(noio);
-	complete(&sync->done);
 }
 
 /*
@@ -76,9 +74,9 @@ u32 ibd_sync_work(u32 (*fn)(void *arg), void *arg)
 	struct ibd_sync_work sync = { .fn = fn, .arg = arg };
 
 	INIT_WORK_ONSTACK(&sync.work, ibd_sync_work_run);
-	init_completion(&sync.done);
 	queue_work(ibd_sync_wq, &sync.work);
-	wait_for_completion(&sync.done);
+	/* A flush, unlike a completion, has lockdep check that no such work needs our locks. */
+	flush_work(&sync.work);
 	destroy_work_on_stack(&sync.work);
 	return sync.ret;
 }
