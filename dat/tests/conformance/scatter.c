@@ -82,9 +82,13 @@ static void list_longer_than_the_send_queue_has_one_completion(struct kunit *tes
 	struct scatterlist *from = comb(kit, max + 1, 2), *to = comb(kit, FETCHED + 1, 0);
 	struct kit_buf *window = kit_buf(kit, max * PIECE, KIT_ALL);
 	struct dat_rmr_triplet remote = kit_remote(window, 0, max * PIECE);
-	struct rig *r = connected_rig(test, NULL);
+	struct dat_ep_attr attr = kit_ep_attr(kit);
+	struct rig *r;
 
 	need_extension(kit, DAT_EXT_POST_SG);
+	attr.max_request_dtos = 2;
+	attr.max_request_iov = 1;
+	r = connected_rig(test, &attr);
 	BAD_ARG(test, dat_ep_post_rdma_write_sg(r->a->ep, from, max + 1, NO_COOKIE, &remote, 0), 3);
 	BAD_ARG(test, dat_ep_post_rdma_read_sg(r->a->ep, from, max + 1, NO_COOKIE, &remote, 0), 3);
 	TOO_LONG(test, dat_ep_post_rdma_read_sg(r->a->ep, to, FETCHED, NO_COOKIE, &remote, 0));

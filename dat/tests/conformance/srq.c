@@ -113,6 +113,19 @@ static void buffer_goes_to_the_ep_that_gets_the_message(struct kunit *test)
 	KIT_TRUE(test, kit_holds(r->dst, 0, 103, RIG_SEED));
 }
 
+/* What the CPU wrote must not stay in its cache, to land on the message later. A read shows it. */
+static void buffer_is_synced_for_the_adapter_when_it_is_posted(struct kunit *test)
+{
+	struct dat_srq *srq;
+	struct rig *r = srq_rig(test, &srq, 0);
+	struct kit_buf *buf = kit_buf(r->kit, RIG_BYTES, KIT_ALL);
+
+	buf->exposed = false;
+	kit_fill(buf, 0, RIG_BYTES, 2);
+	KIT_OK(test, give(srq, buf, 1));
+	read_returns(r, kit_remote(buf, 0, RIG_BYTES), 2);
+}
+
 static void buffer_is_outstanding_until_its_event_is_taken(struct kunit *test)
 {
 	struct dat_srq *srq;
@@ -297,6 +310,7 @@ static void marks_work_without_an_srq_and_during_the_call(struct kunit *test)
 static struct kunit_case srq_cases[] = {
 	KUNIT_CASE(srq_calls_check_their_arguments),
 	KUNIT_CASE(buffer_goes_to_the_ep_that_gets_the_message),
+	KUNIT_CASE(buffer_is_synced_for_the_adapter_when_it_is_posted),
 	KUNIT_CASE(buffer_is_outstanding_until_its_event_is_taken),
 	KUNIT_CASE(buffers_come_back_when_their_events_are_discarded),
 	KUNIT_CASE(buffer_whose_lmr_has_been_freed_does_not_come_back),

@@ -2,12 +2,13 @@
 /*
  * A block driver closes and reconnects while reclaim waits for it, and so forbids I/O to its
  * allocations. That helps only if no worker that it waits for allows I/O either. So this
- * watches every allocation that the stack makes, in any thread.
+ * watches every allocation that the stack makes or causes, in any thread.
  */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/kallsyms.h>
 #include <linux/sched/mm.h>
+#include <linux/stacktrace.h>
 #include <linux/tracepoint.h>
 
 #include "races.h"
@@ -21,16 +22,30 @@ static void find_kmalloc(struct tracepoint *tracepoint, void *unused)
 		kmalloc_tracepoint = tracepoint;
 }
 
+/* Names the innermost of the stack's functions on the way here. */
+static bool find_our_caller(char *name)
+{
+	unsigned long frames[32];
+	int count = 0;
+
+#ifdef CONFIG_STACKTRACE
+	count = stack_trace_save(frames, ARRAY_SIZE(frames), 0);
+#endif
+	for (int i = 0; i < count; i++) {
+		sprint_symbol(name, frames[i]);
+		if (strstr(name, "[dat]") || strstr(name, "[ib_dat_provider]"))
+			return true;
+	}
+	return false;
+}
+
 /* These are the tracepoint's arguments since Linux 6.1. */
 static void see_kmalloc(void *unused, unsigned long caller, const void *memory, size_t asked,
 			size_t given, gfp_t flags, int node)
 {
 	char name[KSYM_SYMBOL_LEN];
 
-	if (!(flags & __GFP_IO))
-		return;
-	sprint_symbol(name, caller);
-	if (!strstr(name, "[dat]") && !strstr(name, "[ib_dat_provider]"))
+	if (!(flags & __GFP_IO) || !find_our_caller(name))
 		return;
 	atomic_inc(&allocations);
 	if (!CHECK(current->flags & PF_MEMALLOC_NOIO))

@@ -33,6 +33,13 @@ sleep 2"""
 UNCABLE = """rdma link delete near0; rdma link delete far0; ip link delete near
 ip rule add pref 0 lookup local; for pref in 10 10 20; do ip rule delete pref $pref; done"""
 
+# Asks the given port for an iWARP connection, with eight bytes of private data.
+MPA_CLIENT = """/usr/bin/perl -MIO::Socket::INET -e '
+    $s = IO::Socket::INET->new("$ENV{ADDR}:$ARGV[0]") or die;
+    print $s pack("a16 n n a8", "MPA ID Req Frame", 0x4001, 8, "stranger");
+    read($s, $reply, 20) == 20 or die;
+    print unpack("x16 n", $reply) & 0x2000 ? "rejected" : "accepted"'"""
+
 # lap NAME COMMAND...: log how long a command takes, as the module does for its calls.
 LAP = """set -e
 now() { read -r seconds _ </proc/uptime; echo ${seconds%.*}${seconds#*.}; }
@@ -120,6 +127,23 @@ def test_a_removal_ends_a_registration_that_gets_no_answer(run_and_cut):
                        meanwhile="sleep 1; lap removal rdma link delete $DEVICE")
     assert 0.9 < took["registration"] < 2
     assert took["removal"] < 1
+
+
+@pytest.mark.on("6.12/siw", icount=True)
+def test_a_stranger_cannot_take_the_place_of_a_registrations_own_connect(guest, run_and_cut):
+    """That connect is lost on lo, so its listener waits. The stranger comes by a cable."""
+    guest.run(f"""set -e; modprobe veth; mkdir -p /run/netns; ip netns add stranger
+        ip link add near type veth peer name far netns stranger
+        ip address add 10.0.0.1/24 dev near; ip link set near up
+        ip netns exec stranger sh -ec 'ip address add 10.0.0.2/24 dev far; ip link set far up
+                                       ip route add default via 10.0.0.1'
+        {MPA_CLIENT} || true; rdma resource show cm_id; sleep 2""")
+    # The rig's own listener is the older one.
+    port = (r"$(rdma resource show cm_id | grep LISTEN | tail -1 |"
+            r" sed 's/.*src-addr [^ ]*:\([0-9]*\).*/\1/')")
+    run_and_cut("stuck_registration", serve=False,
+                meanwhile=f"sleep 0.5; ip netns exec stranger {MPA_CLIENT} {port} >answer")
+    assert guest.run("cat answer; ip netns delete stranger").stdout == "rejected"
 
 
 @pytest.mark.on("6.12/siw", icount=True)
