@@ -25,6 +25,7 @@ def test_bad_parameters_are_refused_by_name(guest):
     cases = {
         "datblk": "an IPv4 or IPv6 address is needed",
         "datblk server=$ADDR,storage": "'storage' is no IPv4 or IPv6 address",
+        r"datblk server=$(printf '\357\273\277')192.0.2.1": r"'\xef\xbb\xbf192.0.2.1' is no",
         "datblk server=0.0.0.0": "0.0.0.0 is no address of one host",
         "datblk server=$(seq -s , -f 192.0.2.%g 9)": "more addresses than 8",
         "datblk server=$ADDR port=65536": "port= must be from 1 to 65535",
@@ -40,9 +41,9 @@ def test_bad_parameters_are_refused_by_name(guest):
         assert complaint in guest.log().splitlines()[-1]
 
 
-def test_addresses_may_have_spaces_repeats_and_a_last_comma(guest):
+def test_addresses_may_have_spaces_line_ends_repeats_and_a_last_comma(guest):
     serve(guest, ram_disk(guest), address="0.0.0.0")
-    guest.load("datblk", server=f'" {guest.addr}, {guest.addr6},{guest.addr},"')
+    guest.load("datblk", server=f'" {guest.addr}, {guest.addr6}\r\n\t{guest.addr},\r"')
     assert guest.run("grep -c path /sys/kernel/debug/dat_rpc/sessions").stdout == "2\n"
     round_trip(guest)
 
