@@ -9,7 +9,9 @@ from testbed import TOP
 
 
 def test_the_walk_knows_every_call_of_the_api():
-    headers = [file for file in (TOP / "include/dat").glob("*.h") if file.name != "provider.h"]
+    """The call layer is another module, and has a model check of its own."""
+    headers = [file for file in (TOP / "include/dat").glob("*.h")
+               if file.name not in ("provider.h", "rpc.h")]
     documented = {name for file in headers
                   for name in re.findall(r"^ \* (dat_\w+)\(\) - ", file.read_text(), re.M)}
     walked = re.findall(r"WALK_CALL\((\w+)\)", (TOP / "dat/tests/walk/calls.h").read_text())
