@@ -153,9 +153,14 @@ static void free_of_a_connected_ep_disconnects_its_peer(struct kunit *test)
 
 static void graceful_turns_abrupt_after_ten_seconds(struct kunit *test)
 {
-	struct rig *r = connected_rig(test, NULL);
+	/* The rxe of 6.1 uses up its retries while it waits for a receive, but 7 has no end. */
+	struct dat_ep_path path = { .options = DAT_PATH_RETRY_COUNT, .retry_count = 7 };
+	struct rig *r = idle_rig(test, NULL);
 
 	need_time(r->kit);
+	need_patient_sends(r->kit);
+	KIT_OK(test, dat_ep_set_path(r->a->ep, &path));
+	kit_connect(r->a, r->b);
 	stall_send(r, 1);
 	KIT_OK(test, dat_ep_disconnect(r->a->ep, GRACEFUL));
 	ssleep(8);
