@@ -213,7 +213,7 @@ static __always_inline u32 ibd_prepare_write(struct ibd_ep *ep, struct ibd_slot 
 	slot->opcode = IB_WR_RDMA_WRITE;
 	if (unlikely(!slot->length)) {
 		slot->rkey = IBD_EMPTY_KEY;
-		slot->send_flags |= ibd_empty_wr_flags(ep->queues.ia);
+		slot->send_flags |= ibd_empty_wr_flags(&ep->queues, ep->queues.send.tail);
 	}
 	if (unlikely(request->modifiers & DAT_REQUEST_IMMEDIATE)) {
 		if (!(ep->queues.ia->limits.extensions & DAT_EXT_IMMEDIATE))

@@ -162,11 +162,27 @@ static __always_inline union ibd_wr *ibd_emit(struct ibd_qp *qp, struct ibd_batc
 	return wr;
 }
 
+/*
+ * What an RDMA of no bytes needs as number @seq, so that the reads before it can be repeated.
+ * It gets no fence without need: rxe cannot repeat a fenced request that a read has followed.
+ */
+u8 ibd_empty_wr_flags(struct ibd_queues *queues, u32 seq)
+{
+	struct ibd_queue *queue = &queues->send;
+
+	if (queues->ia->iwarp || !ibd_has_quirk(queues->ia, EMPTY_WR_STOPS_READ_RETRY))
+		return 0;
+	for (u32 at = READ_ONCE(queue->done); ibd_before(at, seq); at++)
+		if (ibd_slot(queue, at)->operation == DAT_DTO_RDMA_READ)
+			return IB_SEND_FENCE;
+	return 0;
+}
+
 static void ibd_emit_empty(struct ibd_qp *qp, struct ibd_batch *batch, u32 kind,
 			   u8 opcode, u8 flags)
 {
 	union ibd_wr *wr = ibd_emit(qp, batch, kind, opcode,
-				    flags | ibd_empty_wr_flags(qp->queues->ia));
+				    flags | ibd_empty_wr_flags(qp->queues, qp->queues->send.sent));
 
 	wr->rdma.remote_addr = 0;
 	wr->rdma.rkey = IBD_EMPTY_KEY;

@@ -20,6 +20,7 @@
 
 int ibd_wr_batches_init(void);
 void ibd_wr_batches_exit(void);
+u8 ibd_empty_wr_flags(struct ibd_queues *queues, u32 seq);
 void ibd_recv_run(struct ibd_queues *queues);
 void ibd_send_run(struct ibd_queues *queues);
 void ibd_recv_failed(struct ibd_queues *queues, u64 wr_id, int err);
@@ -107,12 +108,6 @@ static __always_inline void ibd_recv_run_newest(struct ibd_queues *queues, struc
 		ibd_recv_failed(queues, queues->qp->lone.recv.wr_id, err);
 	else
 		queue->sent++;
-}
-
-/* What an RDMA of no bytes needs, so that the reads before it can still be repeated. */
-static inline u8 ibd_empty_wr_flags(const struct ibd_ia *ia)
-{
-	return ibd_has_quirk(ia, EMPTY_WR_STOPS_READ_RETRY) && !ia->iwarp ? IB_SEND_FENCE : 0;
 }
 
 #endif /* IBD_QUEUE_ISSUE_H */

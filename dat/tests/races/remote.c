@@ -173,7 +173,7 @@ bool race_traffic(struct rig *rig)
 	return true;
 }
 
-/* The answers are later than the ACK timeout, so both requests are sent twice. */
+/* The answers are later than the ACK timeout, so all requests are sent twice. */
 bool race_empty_after_read(struct rig *rig)
 {
 	struct dat_lmr_triplet local = rig_local(&rig->memory, 0, 100);
@@ -185,6 +185,10 @@ bool race_empty_after_read(struct rig *rig)
 	remote = rig_remote(&c.server, 0, 100);
 	posted(&c, dat_ep_post_rdma_read(c.end.ep, 1, &local, COOKIE(0), &remote, 0));
 	posted(&c, dat_ep_post_rdma_write(c.end.ep, 0, NULL, COOKIE(0), &remote, 0));
+	if (!finish_all(&c))
+		return false;
+	posted(&c, dat_ep_post_rdma_write(c.end.ep, 0, NULL, COOKIE(0), &remote, 0));
+	posted(&c, dat_ep_post_rdma_read(c.end.ep, 1, &local, COOKIE(0), &remote, 0));
 	return finish_all(&c) && CHECK(!c.lost);
 }
 

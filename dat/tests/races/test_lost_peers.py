@@ -26,7 +26,7 @@ def test_data_survives_loss_delay_and_reordering(pair):
 
 
 @pytest.mark.on("6.12/rxe")
-def test_a_read_can_be_repeated_although_an_empty_write_follows_it(pair):
+def test_a_read_and_an_empty_write_can_be_repeated_in_either_order(pair):
     client, server = pair
     serve(server)
     with netem(server, "delay 1500ms"):
