@@ -200,6 +200,8 @@ static void address_without_a_route_fails_to_translate_and_to_connect(struct kun
 	KIT_UNTIL(test, atomic_read_acquire(&answer->calls));
 	KIT_FAILS(test, answer->result, DAT_INVALID_ADDRESS);
 	KIT_TRUE(test, !answer->has_route);
+	/* The rest is skipped if the IA has no address of that family, to connect from. */
+	address_of_kind(kit, kind_of(&kit->address));
 	KIT_OK(test, dial_with(end, free_qual(kit), 200000, 0, NULL));
 	KIT_TRUE(test, KIT_EVENT(test, end->conn, 0).event_number !=
 		 DAT_CONNECTION_EVENT_ESTABLISHED);
