@@ -164,8 +164,9 @@ class Guest:
         keep = stack + ["strict_rdma"] * any(name in MODELS for name in self.transports)
         devices = [self.ports[name].device for name, model in self.transports.items()
                    if before.get(name) == model]
-        steps = [f"unload strict_rdma {' '.join(stack)}", f"unplug {' '.join(devices)}",
-                 f"unload {' '.join(keep)}", *map(self._plug_step, self.transports)]
+        steps = ["clear_switches", f"unload strict_rdma {' '.join(stack)}",
+                 f"unplug {' '.join(devices)}", f"unload {' '.join(keep)}",
+                 *map(self._plug_step, self.transports)]
         steps += [f"load {' '.join(stack)}",
                   "echo 'cma0 u2.0 nonthreadsafe default libdaplofa.so.2 dapl.2.0"
                   f" \"{self.link} 0\" \"\"' >/tmp/dat.conf"]
