@@ -121,8 +121,7 @@ static u32 hand_off(struct rig *rig)
 static u32 reject(struct rig *rig)
 {
 	rig_must(rig, dat_cr_reject_with_data(rig_take_request(rig), 3, "no!"));
-	if (!inject_has_fired())
-		rig_await_end(rig);
+	rig_await_outcome(rig);
 	return rig_holds(rig, rig->client.outcome == DAT_CONNECTION_EVENT_PEER_REJECTED) ?
 	       DAT_SUCCESS : RIG_FAILED_LATER;
 }

@@ -178,6 +178,7 @@ u32 rig_register(struct rig *rig, struct rig_region *region, enum dat_mem_type t
 void rig_deregister(struct rig *rig, struct rig_region *region);
 u32 rig_connect(struct rig *rig, const struct sockaddr_storage *address, u64 qual);
 u32 rig_await_request(struct rig *rig);
+void rig_await_outcome(struct rig *rig);
 struct dat_cr *rig_take_request(struct rig *rig);
 u32 rig_accept(struct rig *rig, struct dat_ep *ep);
 void rig_await_end(struct rig *rig);

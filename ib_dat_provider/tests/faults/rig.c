@@ -326,6 +326,16 @@ u32 rig_await_request(struct rig *rig)
 	return rig_holds(rig, rig->cr) ? DAT_SUCCESS : RIG_FAILED_LATER;
 }
 
+static bool rig_has_outcome(const struct rig *rig)
+{
+	return rig->client.outcome;
+}
+
+void rig_await_outcome(struct rig *rig)
+{
+	rig_await_message(rig, rig_has_outcome);
+}
+
 struct dat_cr *rig_take_request(struct rig *rig)
 {
 	struct dat_cr *cr;
