@@ -222,6 +222,7 @@ def test_a_buffer_that_cannot_be_had_is_reported_and_leaves_nothing(guest):
     assert_idle(guest)
 
 
+@pytest.mark.slow
 @pytest.mark.on("debug/rxe")
 def test_a_failed_allocation_is_reported_and_leaves_nothing(guest):
     server = serve(guest)

@@ -77,6 +77,7 @@ def test_a_wrong_client_is_dropped_with_the_reason(guest):
     assert_idle(guest)
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 @pytest.mark.parametrize("last", ["hold", ""], ids=["falls silent", "leaves"])
 def test_a_client_that_stops_at_any_step_is_dropped(guest, last):
@@ -100,6 +101,7 @@ def fall_silent_in_a_huge_test(guest, operation):
                         "receive", "hold"])
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 def test_a_client_that_writes_is_kept_until_it_stops(guest):
     server = serve(guest, "--timeout 2")
@@ -162,6 +164,7 @@ def test_limits_can_be_changed_while_a_server_runs(guest):
         guest.run(f"echo 1024 >{PARAMETERS}/total_threads; echo 64 >{PARAMETERS}/max_clients")
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/rxe")
 def test_a_server_killed_at_any_stage_leaves_nothing(guest):
     waits = [STEPS[:count] for count in STAGES]

@@ -48,6 +48,7 @@ def try_module(folder, *words):
                           capture_output=True)
 
 
+@pytest.mark.slow
 def test_a_folder_with_the_manuals_makefile_runs_in_one_command(tmp_path):
     (tmp_path / "mine.c").write_text((TOP / "samples/pingpong/dat_pingpong.c").read_text())
     (tmp_path / "Makefile").write_text(

@@ -260,6 +260,7 @@ def test_clone_installs_through_dkms_and_leaves_nothing(root):
     root.check_nothing_is_left()
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/rxe", load=False)
 def test_the_manuals_commands_run_the_conformance_suite_without_kunit(guest):
     (guest.share / "check").write_text(SHELL + manual_block("run: conformance"))

@@ -24,10 +24,10 @@ def slow(*values, id):
 @pytest.mark.parametrize("command, options, words", [
     pytest.param("modprobe faulty fault=warn", [],
                  ["the kernel warned", "asked to warn"], id="warning"),
-    pytest.param("modprobe faulty fault=leak", ["-k", "debug"],
-                 ["memory leaked", "unreferenced object"], id="leak"),
-    pytest.param("modprobe faulty fault=hang", ["-T", "8"],
-                 ["the guest hung", "task:modprobe"], id="hang"),
+    slow("modprobe faulty fault=leak", ["-k", "debug"],
+         ["memory leaked", "unreferenced object"], id="leak"),
+    slow("modprobe faulty fault=hang", ["-T", "8"],
+         ["the guest hung", "task:modprobe"], id="hang"),
     pytest.param("modprobe faulty fault=stick", [],
                  ["module faulty will not unload"], id="stuck-module"),
     # QEMU exits with 0 here, and the log is clean.

@@ -119,6 +119,7 @@ def test_no_link_no_manager_and_no_address_are_told_apart(guest, fabric):
     assert "modprobe ib_ipoib" in fabric.state()
 
 
+@pytest.mark.slow
 def test_the_manager_is_absent_at_load_and_arrives_late(guest, fabric):
     fabric.server.stop()
     fabric.manager("stop")
@@ -130,6 +131,7 @@ def test_the_manager_is_absent_at_load_and_arrives_late(guest, fabric):
     Fabric(guest).validate()
 
 
+@pytest.mark.slow
 def test_a_connection_outlasts_the_manager_and_its_restart(guest, fabric):
     client = fabric.traffic()
     fabric.manager("stop")
@@ -157,6 +159,7 @@ def test_a_new_lid_ends_the_connections_to_the_old_one_and_new_ones_work(guest, 
     fabric.validate()
 
 
+@pytest.mark.slow
 def test_a_connection_outlasts_a_short_loss_of_the_link(guest, fabric):
     client = fabric.traffic()
     guest.run("ip link set cable carrier off")
@@ -166,6 +169,7 @@ def test_a_connection_outlasts_a_short_loss_of_the_link(guest, fabric):
     fabric.validate()
 
 
+@pytest.mark.slow
 def test_a_limited_member_works_with_a_full_one_until_its_p_key_is_taken(guest, fabric):
     fabric.partition("limited", "full")
     assert fabric.route(FAR_CHILD)["pkey"] & 0x7fff == 0x12
@@ -181,6 +185,7 @@ def test_a_limited_member_works_with_a_full_one_until_its_p_key_is_taken(guest, 
     fabric.validate()
 
 
+@pytest.mark.slow
 def test_two_limited_members_get_a_clear_refusal(guest, fabric):
     fabric.partition("limited", "limited")
     assert FAR_CHILD in fabric.refusal(FAR_CHILD)
@@ -190,6 +195,7 @@ def test_two_limited_members_get_a_clear_refusal(guest, fabric):
     assert "full member of the partition" in fabric.refusal(FAR_CHILD)
 
 
+@pytest.mark.slow
 def test_an_active_backup_bond_fails_over(guest, fabric):
     """Each slave is on a node of its own, and the server follows the active one."""
     fabric.server.stop()

@@ -120,6 +120,7 @@ def rping(near, far, network):
     assert "rdma_connect successful" in job.stdout and (near.transport == "siw" or not job.status)
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_it_works_wherever_rping_does(hosts, request, name):
@@ -136,6 +137,7 @@ def test_it_works_wherever_rping_does(hosts, request, name):
     assert last_client(server) == network.source
 
 
+@pytest.mark.slow
 @on_both
 def test_a_server_follows_its_address_onto_a_vlan(hosts):
     near, far = hosts
@@ -198,6 +200,7 @@ def count_calls(guest, functions, command):
     return {name: int(count) for name, count in re.findall(r"(\w+) +(\d+) +\d+", job.stdout)}
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/siw", slow=["6.12/rxe"])
 def test_links_and_addresses_that_are_not_ours_cost_nothing(host):
     functions = "ibd_port_recheck", "ibd_walk_link", "rdma_bind_addr"
@@ -219,6 +222,7 @@ def test_links_and_addresses_that_are_not_ours_cost_nothing(host):
     assert all(0 < after[name] < 1.3 * before[name] for name in after), (before, after)
 
 
+@pytest.mark.slow
 @on_both
 def test_a_lack_of_port_numbers_ends_no_listener(host):
     ports = "/proc/sys/net/ipv4/ip_local_port_range"
@@ -262,6 +266,7 @@ def test_each_side_chooses_its_type_of_service(hosts):
         assert int(sent[1]) > 5000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options, reason", [
     ("--retries 0", "transport retry counter exceeded"),
     ("--retries 0 --ack-timeout 31", "no answer to the keepalive")], ids=["retries", "timeout"])
@@ -285,6 +290,7 @@ def test_mtus_that_differ_are_named_as_the_likely_cause(hosts):
     server.wait_for("MTUs of the two ends probably differ", 30)
 
 
+@pytest.mark.slow
 def test_a_failed_management_qp_is_named_with_its_cure(hosts):
     """rxe's fails for good when it cannot send. Here it repeats a request on a dead link."""
     near, far = hosts

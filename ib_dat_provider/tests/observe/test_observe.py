@@ -78,6 +78,7 @@ def test_a_large_suppressed_transfer_has_a_completion_for_the_keepalive_to_see(g
     assert done in shown_in_time(guest, f"cat {FOLDER}/$IA", done)
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/rxe", slow=["6.12/siw"])
 @pytest.mark.parametrize("record", [
     pytest.param("trace-cmd record -b 256 -e kdapl modprobe dat_scene ia=$IA; trace-cmd report -N",

@@ -33,6 +33,7 @@ def test_opensm_brings_both_ports_up_and_ipoib_carries_a_ping(guest):
         assert " 0% packet loss" in guest.run(f"ping -c 2 -i 0.2 -s 3000 {far}").stdout
 
 
+@pytest.mark.slow
 @pytest.mark.on("6.12/ib", "6.12/roce", iommu=True)
 def test_the_kernels_nvme_passes_a_verified_job(guest):
     """Not under bounce buffers: the target maps a reply before it fills it, and never syncs."""

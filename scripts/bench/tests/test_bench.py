@@ -27,6 +27,7 @@ def canned(output, **settings):
     return Machine(lambda _: output, "192.0.2.1", **settings)
 
 
+@pytest.mark.slow
 @BOTH
 @pytest.mark.parametrize("twin", rows.TWINS)
 def test_each_twin_delivers_the_data_in_every_mode(guest, twin):
