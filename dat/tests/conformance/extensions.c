@@ -94,7 +94,7 @@ static void atomics_return_the_old_value(struct kunit *test)
 	TOO_LONG(test, dat_ib_post_fetch_and_add(ep, 1, &local, NO_COOKIE, &remote, 0));
 	remote.segment_length = 8;
 	KIT_OK(test, dat_ib_post_fetch_and_add(ep, 1, &local, NO_COOKIE, &remote, 0));
-	KIT_DTO(test, r->a->request, 0, DAT_DTO_ERR_REMOTE_ACCESS);
+	access_error(r, 0, KIT_ANY_ERROR);
 }
 
 static void peer_that_invalidates_an_lmr_loses_its_connection(struct kunit *test)

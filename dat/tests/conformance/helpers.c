@@ -77,10 +77,23 @@ void read_returns(struct rig *r, struct dat_rmr_triplet remote, u8 seed)
 	KIT_TRUE(r->test, kit_holds(r->dst, 0, remote.segment_length, seed));
 }
 
+/* A refusal and the disconnect that follows it come on different QPs, so in either order. */
+void access_error(struct rig *r, u64 cookie, int iwarp_status)
+{
+	int status = KIT_DTO(r->test, r->a->request, cookie,
+			     r->kit->iwarp ? iwarp_status : KIT_ANY_ERROR).status;
+	struct dat_ep_end why;
+
+	if (r->kit->iwarp || status == DAT_DTO_ERR_REMOTE_ACCESS)
+		return;
+	KIT_EQ(r->test, status, DAT_DTO_ERR_FLUSHED);
+	KIT_UNTIL(r->test, !dat_ep_query_end(r->a->ep, &why) && why.reason != DAT_END_NONE);
+	KIT_EQ(r->test, why.reason, DAT_END_PEER);
+}
+
 static void access_fails(struct rig *r, int iwarp_status)
 {
-	KIT_DTO(r->test, r->a->request, HELPER_COOKIE,
-		r->kit->iwarp ? iwarp_status : DAT_DTO_ERR_REMOTE_ACCESS);
+	access_error(r, HELPER_COOKIE, iwarp_status);
 	KIT_ENDED(r->test, r->a);
 	KIT_ENDED(r->test, r->b);
 }

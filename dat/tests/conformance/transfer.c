@@ -232,7 +232,7 @@ static void failed_suppressed_request_has_its_event_and_flushes_the_rest(struct 
 
 	KIT_OK(test, dat_ep_post_rdma_read(r->a->ep, 1, &local, kit_cookie(1), &remote, SUPPRESS));
 	KIT_OK(test, kit_read(r->a, r->dst, kit_remote(window, 0, 64), 2));
-	KIT_DTO(test, r->a->request, 1, r->kit->iwarp ? KIT_ANY_ERROR : DAT_DTO_ERR_REMOTE_ACCESS);
+	access_error(r, 1, KIT_ANY_ERROR);
 	KIT_EQ(test, FLUSHED(test, r->a->request, 2).operation, DAT_DTO_RDMA_READ);
 	if (r->kit->iwarp)
 		KIT_ENDED(test, r->a);
