@@ -230,5 +230,7 @@ def test_a_connect_waits_out_a_peer_that_remembers_its_qp_number(guest, fabric):
     fabric.until("! rdma resource show cm_id link ib0 | grep -q ib_dat_provider")
     guest.run(f"echo 0 >{CONTROLS}/lose_datagrams")
     with guest.tracing("dat_cm_event") as events:
-        fabric.validate()
+        # The number depends on when the control connection goes, so three EPs try each in turn.
+        job = guest.run(f"kdapltest -T T -s {FAR} -w 3 -i 2 -V client SR 64 server SR 64")
+    assert "Validation       : passed" in job.stdout
     assert any(event.endswith("REJECTED status=10") for event in events), events
