@@ -22,6 +22,17 @@ static inline u32 dat_check_private(int size, const void *data, int n)
 	return dat_need(size >= 0, n) ?: dat_need(data || !size, n + 1);
 }
 
+/* The address of a connect. The provider checks one of ucm's kind. */
+static inline u32 dat_check_peer(const struct sockaddr *address)
+{
+	return dat_ib_is_address(address) ? DAT_SUCCESS : dat_check_address(address);
+}
+
+static inline bool dat_cm_is_known(enum dat_cm cm)
+{
+	return cm == DAT_CM_RDMA || cm == DAT_CM_UD;
+}
+
 static inline u32 dat_check_close(enum dat_close_flags flags)
 {
 	return dat_need(flags == DAT_CLOSE_ABRUPT_FLAG ||

@@ -11,7 +11,7 @@ static u32 dat_access(void *handle, enum dat_handle_type *type,
 
 	rcu_read_lock();
 	obj = __dat_table_entry((unsigned long)handle);
-	if (!obj || obj->handle != handle || obj->type > DAT_HANDLE_TYPE_SRQ)
+	if (!obj || obj->handle != handle || obj->type > DAT_HANDLE_TYPE_AH)
 		ret = DAT_ERROR(DAT_INVALID_HANDLE, DAT_INVALID_HANDLE1);
 	else if (type)
 		*type = obj->type;

@@ -119,6 +119,9 @@ static inline u32 dat_need_method(bool present)
 #define dat_call_bh(type, ...)						\
 	__dat_call_rcu(rcu_read_lock_bh, rcu_read_unlock_bh, true, ops,	\
 		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
+#define dat_call_ext_bh(type, ...)					\
+	__dat_call_rcu(rcu_read_lock_bh, rcu_read_unlock_bh, false, ext, \
+		       DAT_HANDLE_TYPE_##type, __VA_ARGS__)
 
 u32 __dat_renumber(u32 ret, const char *positions);
 

@@ -89,7 +89,7 @@ u32 dat_ep_connect_from(struct dat_ep *ep, const struct sockaddr *remote,
 	u32 bad = dat_need(remote, 2) ?: dat_need(conn_qual, 3) ?:
 		  dat_check_connect(&connect) ?:
 		  dat_need(!(flags & ~DAT_CONNECT_MULTIPATH_FLAG), 8) ?:
-		  dat_check_address(remote);
+		  dat_check_peer(remote);
 	u32 ret = dat_call(EP, ep, bad, ep_connect, &connect);
 
 	return dat_trace(ret, ep,

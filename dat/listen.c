@@ -51,6 +51,24 @@ u32 dat_psp_create_any(struct dat_ia *ia, u64 *conn_qual, struct dat_evd *evd,
 }
 EXPORT_SYMBOL_GPL(dat_psp_create_any);
 
+static bool dat_psp_attr_is_valid(const struct dat_psp_attr *attr)
+{
+	if (attr->service_type == DAT_IB_SERVICE_TYPE_UD)
+		return attr->cm == DAT_CM_UD && attr->flags == DAT_PSP_CONSUMER_FLAG;
+	return attr->service_type == DAT_SERVICE_TYPE_RC && dat_cm_is_known(attr->cm) &&
+	       (attr->flags == DAT_PSP_CONSUMER_FLAG || attr->flags == DAT_PSP_PROVIDER_FLAG);
+}
+
+u32 dat_psp_create_attr(struct dat_ia *ia, const struct dat_psp_attr *attr, struct dat_psp **psp)
+{
+	u32 bad = dat_need(attr && dat_psp_attr_is_valid(attr), 2) ?: dat_need(psp, 3);
+	u32 ret = dat_call_ext(IA, ia, bad, psp_create_attr, attr, psp);
+
+	return dat_trace(ret, ia, ", qualifier %llu, psp %#lx", attr ? attr->conn_qual : 0,
+			 dat_new_id(ret, psp));
+}
+EXPORT_SYMBOL_GPL(dat_psp_create_attr);
+
 u32 dat_psp_query(struct dat_psp *psp, u32 mask, struct dat_psp_param *param)
 {
 	u32 bad = dat_check_query(mask, DAT_PSP_FIELD_ALL, param);

@@ -96,7 +96,8 @@ static u32 dat_wildcard_listen(struct dat_wildcard_ia *entry, struct dat_evd *as
 	struct dat_psp *psp;
 	u32 ret;
 
-	ret = dat_evd_modify_upcall(async_evd, DAT_UPCALL_SINGLE_INSTANCE, &upcall) ?:
+	ret = (attr->cm ? dat_ia_set_cm(entry->ia, attr->cm) : DAT_SUCCESS) ?:
+	      dat_evd_modify_upcall(async_evd, DAT_UPCALL_SINGLE_INSTANCE, &upcall) ?:
 	      dat_evd_kcreate(entry->ia, attr->backlog ?: DAT_LISTENER_BACKLOG, DAT_UPCALL_DISABLE,
 			      NULL, DAT_EVD_CR_FLAG, &evd) ?:
 	      dat_psp_create_at(entry->ia, attr->conn_qual, evd, DAT_PSP_CONSUMER_FLAG, &psp,
@@ -249,7 +250,8 @@ u32 __dat_listener_create(const struct dat_listener_attr *attr, struct dat_liste
 {
 	struct dat_wildcard *wildcard;
 	u32 ret = dat_may_sleep() ?:
-		  dat_need(attr && attr->conn_qual && attr->backlog >= 0 && attr->request, 1) ?:
+		  dat_need(attr && attr->conn_qual && attr->backlog >= 0 && attr->request &&
+			   dat_cm_is_known(attr->cm), 1) ?:
 		  dat_need(listener, 2) ?:
 		  (attr->address ? dat_check_address(attr->address) : DAT_SUCCESS);
 

@@ -153,6 +153,7 @@ static const char *const dat_subtypes[] = {
 	DAT_NAME(DAT_RESOURCE_RMR_BUSY),
 	DAT_NAME(DAT_RESOURCE_ZERO_DEPTH),
 	DAT_NAME(DAT_INVALID_STATE_CONTEXT),
+	DAT_NAME(DAT_INVALID_HANDLE_AH),
 };
 
 static const struct {

@@ -21,6 +21,7 @@
 #include "async_evd.h"
 #include "cm/rdma/ops.h"
 #include "cm/rdma/registrar.h"
+#include "cm/ud/ops.h"
 #include "core/attr.h"
 #include "core/netns.h"
 #include "core/ports.h"
@@ -88,6 +89,7 @@ static void ibd_ia_finish_leaving(struct ibd_ia *ia)
 		mutex_lock(&ia->mutex);
 	}
 
+	ibd_manager_leave(ia);
 	/* Each goes before what it was made from. */
 	ibd_for_all(ia, EP, ep, ibd_ep_shut_down);
 	ibd_for_all(ia, SRQ, srq, ibd_srq_shut_down);
@@ -269,6 +271,8 @@ static void ibd_ia_init(struct ibd_ia *ia, struct ibd_port *port, const struct m
 	ia->iwarp = port->limits.transport == DAT_TRANSPORT_IWARP;
 	ia->read_mrs = ia->iwarp ||
 		       (READ_ONCE(ibd_force_iwarp) && !(ia->quirks & IBD_QUIRKS_NO_READ_MRS));
+	ia->cms[DAT_CM_RDMA] = &ibd_rdma_cm_ops;
+	ia->cms[DAT_CM_UD] = port->limits.extensions & DAT_EXT_UD_CM ? &ibd_ud_cm_ops : NULL;
 	ia->cm = &ibd_rdma_cm_ops;
 	ia->registrar = &ibd_rdma_registrar_ops;
 	ia->max_private_data = ia->cm->max_private_data;

@@ -5,10 +5,12 @@
 
 #include "cm/rdma/conn.h"
 #include "cm/rdma/route.h"
+#include "cm/ud/ops.h"
 #include "core/attr.h"
 #include "debugfs.h"
 #include "ep/connect.h"
 #include "ep/cr.h"
+#include "ep/datagram.h"
 #include "ep/ep_setup.h"
 #include "ep/free_notify.h"
 #include "ep/keepalive.h"
@@ -16,6 +18,7 @@
 #include "ep/quiesce.h"
 #include "ep/recv.h"
 #include "ep/request.h"
+#include "ep/resolve.h"
 #include "evd.h"
 #include "ia.h"
 #include "port.h"
@@ -113,6 +116,16 @@ static const struct dat_ext_ops ibd_ext_ops = {
 	.ep_query_end		= ibd_ep_query_end,
 	.get_addresses		= ibd_get_addresses,
 	.ep_free_notify		= ibd_ep_free_notify,
+	.set_cm			= ibd_set_cm,
+	.psp_create_attr	= ibd_psp_create_attr,
+	.ia_ib_address		= ibd_ia_ib_address,
+	.ep_ib_address		= ibd_ep_ib_address,
+	.ah_create		= ibd_ah_create,
+	.ah_query		= ibd_ah_query,
+	.ah_free		= ibd_ah_free,
+	.ud_connect		= ibd_ud_connect,
+	.ud_accept		= ibd_ud_accept,
+	.post_send_ud		= ibd_post_send_ud,
 };
 
 /* This also undoes an ibd_alloc_resources() that got only part of the way. */

@@ -12,6 +12,7 @@
 #include <linux/sched/mm.h>
 #include <rdma/ib_mad.h>
 
+#include "cm/ud/ops.h"
 #include "core/attr.h"
 #include "core/ports.h"
 #include "debugfs.h"
@@ -183,6 +184,7 @@ static void ibd_port_destroy(struct ibd_port *port)
 	/* The releases go first, since they wait for work on the others. */
 	struct workqueue_struct *queues[] = {
 		port->release_wq, port->registrar_wq, port->connect_wq, port->conn_wq,
+		port->ah_wq, port->lookup_wq,
 	};
 
 	for (int i = 0; i < ARRAY_SIZE(queues); i++)
@@ -219,6 +221,8 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 	mutex_init(&port->name_mutex);
 	mutex_init(&port->mutex);
 	INIT_LIST_HEAD(&port->ias);
+	mutex_init(&port->managers_mutex);
+	INIT_LIST_HEAD(&port->managers);
 	init_waitqueue_head(&port->wait);
 	INIT_DELAYED_WORK(&port->recheck, ibd_port_recheck);
 	INIT_DELAYED_WORK(&port->netns_check, ibd_ias_check_netns);
@@ -229,9 +233,12 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 	port->conn_wq = ibd_port_alloc_wq("conn", WQ_MEM_RECLAIM);
 	port->connect_wq = ibd_port_alloc_wq("connect", WQ_MEM_RECLAIM);
 	port->registrar_wq = ibd_port_alloc_wq("registrar", WQ_MEM_RECLAIM);
-	/* A release waits for queues of the kernel that have no rescuer, so it can have none. */
+	port->ah_wq = ibd_port_alloc_wq("ah", WQ_MEM_RECLAIM);
+	/* The end of an id waits for queues of the kernel that have no rescuer, so these have none. */
 	port->release_wq = ibd_port_alloc_wq("release", 0);
-	if (port->conn_wq && port->connect_wq && port->registrar_wq && port->release_wq)
+	port->lookup_wq = ibd_port_alloc_wq("lookup", 0);
+	if (port->conn_wq && port->connect_wq && port->registrar_wq && port->ah_wq &&
+	    port->release_wq && port->lookup_wq)
 		return port;
 	ibd_port_destroy(port);
 	return ERR_PTR(-ENOMEM);
@@ -258,6 +265,7 @@ static void ibd_port_stop(struct ibd_port *port)
 	cancel_delayed_work_sync(&port->recheck);
 	ibd_port_shut_down(port);
 	cancel_delayed_work_sync(&port->netns_check);
+	ibd_managers_stop(port);
 }
 
 static void ibd_device_destroy(struct ibd_device *ours)

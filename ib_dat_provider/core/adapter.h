@@ -26,6 +26,7 @@
 
 struct ibd_cm_ops;
 struct ibd_evd;
+struct ibd_manager;
 struct ibd_registrar_ops;
 
 /* What the adapter can do. These are fixed when the port is added. */
@@ -77,6 +78,9 @@ struct ibd_port {
 	struct list_head ias;
 	struct delayed_work netns_check;	/* while an IA is outside init_net */
 
+	struct mutex managers_mutex;	/* protects managers */
+	struct list_head managers;	/* of cm/ud/, one for each namespace that uses it */
+
 	/*
 	 * Work that can wait. Each port and each kind has its own queue, so that a dead
 	 * network behind one adapter cannot use up the workers that anything else needs.
@@ -85,7 +89,9 @@ struct ibd_port {
 	struct workqueue_struct *connect_wq;
 	struct workqueue_struct *registrar_wq;
 	struct workqueue_struct *release_wq;
-	wait_queue_head_t wait;		/* for a step of registering memory */
+	struct workqueue_struct *ah_wq;
+	struct workqueue_struct *lookup_wq;	/* finding other hosts' UD managers */
+	wait_queue_head_t wait;		/* for a step of a registrar or a manager */
 };
 
 struct ibd_ia {
@@ -109,7 +115,7 @@ struct ibd_ia {
 	struct ratelimit_state log_limit;
 
 	/* The open sets these, so that lower layers can use cm/ without naming it. */
-	const struct ibd_cm_ops *cm;
+	const struct ibd_cm_ops *cms[DAT_CM_UD + 1];	/* NULL for one that the port lacks */
 	const struct ibd_registrar_ops *registrar;
 
 	struct ibd_evd *async;		/* may be another IA's */
@@ -123,6 +129,8 @@ struct ibd_ia {
 	int counts[IBD_NUM_TYPES];
 	struct list_head dma_maps;
 	unsigned int next_vector;
+	const struct ibd_cm_ops *cm;	/* of new EPs and service points */
+	struct ibd_manager *manager;	/* from the first use of DAT_CM_UD */
 	int waiting_calls;		/* see ibd_wait_begin() */
 
 	struct xarray rmr_mrs;		/* by the index in their key */
@@ -152,6 +160,13 @@ static inline u32 ibd_check_usable(struct ibd_ia *ia, const struct ibd_object *o
 	if (obj->dead || ia->obj.dead)
 		return dat_bad_handle(obj->dat.type);
 	return READ_ONCE(ia->gone) ? DAT_ERR_ADAPTER_GONE : DAT_SUCCESS;
+}
+
+static inline u32 ibd_check_cm(const struct ibd_ia *ia, enum dat_cm cm)
+{
+	if (!ia->cms[cm])
+		ibd_dbg("refusing the UD connection manager, which iWARP does not have");
+	return ia->cms[cm] ? DAT_SUCCESS : DAT_FAILURE(MODEL_NOT_SUPPORTED);
 }
 
 #endif /* IBD_CORE_ADAPTER_H */

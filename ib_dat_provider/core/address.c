@@ -71,13 +71,14 @@ const struct ibd_address *ibd_addr_find(const struct ibd_address *list, int coun
 	return NULL;
 }
 
-/* @to may be NULL. */
+/* @to may be NULL. An address of ucm's kind has its LID in place of a port. */
 void ibd_addr_export(struct sockaddr_storage *to, const union ibd_addr *from, u16 port)
 {
 	if (!to)
 		return;
 	memcpy_and_pad(to, sizeof(*to), from, sizeof(*from), 0);
-	ibd_addr_set_port((union ibd_addr *)to, port);
+	if (!dat_ib_is_address(&from->sa))
+		ibd_addr_set_port((union ibd_addr *)to, port);
 }
 
 static void ibd_walk_add(struct ibd_address_walk *walk, const struct net_device *link,

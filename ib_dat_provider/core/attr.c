@@ -59,7 +59,10 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	if (quirks & IBD_QUIRK_NO_LOCAL_INV)
 		limits->extensions &= ~DAT_EXT_BIND_SG;
 	if (limits->transport != DAT_TRANSPORT_IWARP) {
-		limits->extensions |= DAT_EXT_IMMEDIATE;
+		limits->extensions |= DAT_EXT_IMMEDIATE | DAT_EXT_UD_CM;
+		/* A datagram's receive has two segments of ours. */
+		if (limits->iov > 2)
+			limits->extensions |= DAT_EXT_UD;
 		if (hw->atomic_cap != IB_ATOMIC_NONE)
 			limits->extensions |= DAT_EXT_ATOMIC;
 	}

@@ -22,6 +22,7 @@ u32 ibd_object_add(struct ibd_ia *ia, struct ibd_object *obj, enum dat_handle_ty
 		[DAT_HANDLE_TYPE_RMR]	= DAT_RESOURCE_MEMORY_REGION,
 		[DAT_HANDLE_TYPE_RSP]	= DAT_RESOURCE_DEVICE,
 		[DAT_HANDLE_TYPE_SRQ]	= DAT_RESOURCE_SRQ,
+		[DAT_HANDLE_TYPE_AH]	= DAT_RESOURCE_DEVICE,
 	};
 	u32 ret;
 

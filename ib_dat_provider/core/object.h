@@ -9,7 +9,7 @@
 
 #include "core/param.h"
 
-#define IBD_NUM_TYPES		(DAT_HANDLE_TYPE_SRQ + 1)
+#define IBD_NUM_TYPES		(DAT_HANDLE_TYPE_AH + 1)
 
 struct ibd_ia;
 

@@ -12,15 +12,25 @@
 #ifndef IBD_EP_CM_OPS_H
 #define IBD_EP_CM_OPS_H
 
-#include "core/adapter.h"
+#include "core/av.h"
 
 struct ibd_conn;
 struct ibd_sp;
+
+/* What the handshake of two datagram EPs has found out. */
+struct ibd_resolution {
+	struct ibd_av av;		/* of the peer's EP */
+	u32 mtu;
+	/* For the active side, which port->wait tells. conn->params has the answer's data. */
+	enum dat_end_reason failure;
+	bool done;
+};
 
 /**
  * struct ibd_cm_ops - a connection manager
  * @max_private_data: how many bytes a connect, an accept or a reject can carry
  * @create: makes a conn for a connect, or returns NULL. Under ia->mutex.
+ * @aim: checks a connect's addresses, and puts them in conn->params. Under ia->mutex.
  * @connect: calls ibd_conn_attach() and starts to connect, by conn->params. A failure is
  *	reported through ibd_conn_end(). Under ia->mutex.
  * @accept: the same for the conn of a request
@@ -35,14 +45,18 @@ struct ibd_sp;
  *	running. From then on, the manager touches neither the EP nor the IA.
  * @disconnect: tells the peer of an established conn that it ends
  * @await_peer: waits for the peer to say the same, for at most @timeout jiffies
- * @holds_qp: after @cancel, whether destroying the QP would have to wait for @release
+ * @holds_qp: after @cancel, whether the QP is to be destroyed only after @release
  * @release: lets go of the conn, and refuses it if it is an unanswered request. The IA may
  *	have been closed by now.
  * @free: frees the conn's memory, after @release
+ * @offer: in place of @connect or @accept, gives the peer the number of a datagram QP. Only
+ *	DAT_CM_UD has this and the next. Under ia->mutex.
+ * @resolution: returns what such a conn knows of the peer, which for a request is all
  */
 struct ibd_cm_ops {
 	int max_private_data;
 	struct ibd_conn *(*create)(struct ibd_ia *ia);
+	u32 (*aim)(struct ibd_conn *conn, const struct dat_connect *connect);
 	void (*connect)(struct ibd_conn *conn);
 	void (*accept)(struct ibd_conn *conn, const void *data, u8 size);
 	void (*reject)(struct ibd_conn *conn, const void *data, u8 size);
@@ -56,6 +70,8 @@ struct ibd_cm_ops {
 	bool (*holds_qp)(struct ibd_conn *conn);
 	void (*release)(struct ibd_conn *conn);
 	void (*free)(struct ibd_conn *conn);
+	void (*offer)(struct ibd_conn *conn, u32 qpn, const void *data, u8 size);
+	const struct ibd_resolution *(*resolution)(struct ibd_conn *conn);
 };
 
 #endif /* IBD_EP_CM_OPS_H */

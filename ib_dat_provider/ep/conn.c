@@ -6,6 +6,7 @@
  *
  * Whatever takes time or comes from the wrong context is left to conn_work.c.
  */
+#include "core/source.h"
 #include "ep/keepalive.h"
 #include "ep/state.h"
 #include "queue/complete.h"
@@ -19,6 +20,18 @@
 
 /* The pauses in ms before each empty write that gets a missed first message read. */
 static const u16 ibd_rx_wakeup_ms[] = { 5, 40, 320, 2500 };
+
+/* The method "aim", for an IP address. */
+u32 ibd_conn_aim_by_ip(struct ibd_conn *conn, const struct dat_connect *connect)
+{
+	struct ibd_conn_params *params = &conn->params;
+
+	ibd_addr_copy(&params->remote, connect->remote);
+	/* dat.ko has not checked one that looks like ucm's. */
+	return dat_check_address(&params->remote.sa) ?:
+	       ibd_pick_source(conn->ia->port, conn->ia->net, connect->local, &params->remote,
+			       &params->local);
+}
 
 static void ibd_conn_take_path(struct ibd_conn *conn, const struct dat_ep_path *path)
 {
@@ -144,13 +157,35 @@ void ibd_conn_establish(struct ibd_conn *conn, const void *data, u8 size)
 
 	ibd_ep_set_state(ep, DAT_EP_STATE_CONNECTED);
 	ibd_conn_keep_private(conn, data, size);
-	ibd_conn_announce(conn, &ep->established, DAT_CONNECTION_EVENT_ESTABLISHED);
+	if (!ep->queues.ud)
+		ibd_conn_announce(conn, &ep->established, DAT_CONNECTION_EVENT_ESTABLISHED);
 	ibd_conn_release_events(conn);
 
 	ibd_keepalive_restart(conn);
 	/* The work has put off any failure of the QP until now. */
-	if (READ_ONCE(qp->notes) & (BIT(IBD_QP_FAILED) | BIT(IBD_QP_PEER_CLOSED)))
+	if (READ_ONCE(qp->notes) & (BIT(IBD_QP_FAILED) | BIT(IBD_QP_PEER_CLOSED) |
+				    BIT(IBD_QP_STOPPED)))
 		ibd_conn_kick(conn);
+}
+
+/* Ends the conn. @cause and @what become the EP's first error, unless @cause is DAT_END_NONE. */
+void ibd_conn_fail(struct ibd_conn *conn, enum ibd_reason reason, enum dat_end_reason cause,
+		   const char *what)
+{
+	ibd_ep_lock(conn->ep);
+	if (!conn->reason && cause)
+		ibd_queues_note_error(&conn->ep->queues, cause, what);
+	ibd_conn_end(conn, reason);
+	ibd_ep_unlock(conn->ep);
+}
+
+void ibd_conn_rejected(struct ibd_conn *conn, const void *data, u8 size)
+{
+	ibd_ep_lock(conn->ep);
+	if (!conn->reason)
+		ibd_conn_keep_private(conn, data, size);
+	ibd_conn_end(conn, IBD_END_REJECTED);
+	ibd_ep_unlock(conn->ep);
 }
 
 /* Starts a graceful disconnect. The conn's work ends it once all requests are done. */

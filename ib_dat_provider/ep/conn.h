@@ -36,6 +36,7 @@ struct ibd_conn_params {
 	u8 reads_in;	/* as seen from here */
 	u8 reads_out;
 	struct dat_ep_path path;	/* without its option, tos is the QoS's */
+	bool datagram;			/* it only asks for a datagram EP's address */
 	u8 size;
 	u8 data[IBD_PRIVATE_ROOM];
 };
@@ -72,9 +73,13 @@ struct ibd_conn {
 	struct work_struct release;
 };
 
+u32 ibd_conn_aim_by_ip(struct ibd_conn *conn, const struct dat_connect *connect);
 void ibd_conn_attach(struct ibd_conn *conn);
 void ibd_conn_take_receives(struct ibd_conn *conn, enum ibd_conn_state state);
 void ibd_conn_establish(struct ibd_conn *conn, const void *data, u8 size);
+void ibd_conn_fail(struct ibd_conn *conn, enum ibd_reason reason, enum dat_end_reason cause,
+		   const char *what);
+void ibd_conn_rejected(struct ibd_conn *conn, const void *data, u8 size);
 void ibd_conn_first_messages(struct ibd_conn *conn);
 void ibd_conn_close(struct ibd_conn *conn);
 void ibd_conn_ring_later(struct ibd_conn *conn);

@@ -112,6 +112,10 @@ static void ibd_conn_work(struct work_struct *work)
 	if (ibd_has_quirk(&conn->qp, MISSES_FIRST_MESSAGE) && READ_ONCE(conn->send_hold_until))
 		ibd_tcp_peek_wake_reader(&conn->qp.peek);
 
+	if (state == IBD_CONN_ESTABLISHED && test_bit(IBD_QP_STOPPED, &conn->qp.notes) &&
+	    !READ_ONCE(conn->reason) && !ibd_qp_restart(&conn->qp))
+		ibd_conn_fail(conn, IBD_END_FAULT, DAT_END_QP_FAILED, "cannot restart the QP");
+
 	ibd_ep_lock(conn->ep);
 	if (!conn->reason)
 		ibd_conn_tick(conn);

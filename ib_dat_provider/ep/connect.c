@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The calls that start a connection from the active side, and that end one. */
-#include "core/source.h"
+/* The calls that choose a manager, start a connection from the active side, and end one. */
 #include "ep/connect.h"
 #include "ep/state.h"
 
@@ -26,7 +25,7 @@ u32 ibd_ep_check_ready(struct ibd_ep *ep)
 
 static u32 ibd_connect_check(struct ibd_ep *ep, const struct dat_connect *connect)
 {
-	if (connect->private_size > ep->queues.ia->cm->max_private_data)
+	if (connect->private_size > ep->queues.ia->max_private_data)
 		return DAT_BAD_ARG(5);
 	if (connect->qos & ~IBD_QOS_ALL || connect->flags)
 		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
@@ -35,9 +34,10 @@ static u32 ibd_connect_check(struct ibd_ep *ep, const struct dat_connect *connec
 	return ibd_ep_check_ready(ep);
 }
 
-static u32 ibd_connect_params(struct ibd_conn_params *params, struct ibd_ep *ep,
+static u32 ibd_connect_params(struct ibd_conn *conn, struct ibd_ep *ep,
 			      const struct dat_connect *connect)
 {
+	struct ibd_conn_params *params = &conn->params;
 	struct ibd_ia *ia = ep->queues.ia;
 
 	params->remote_qual = connect->conn_qual;
@@ -47,12 +47,12 @@ static u32 ibd_connect_params(struct ibd_conn_params *params, struct ibd_ep *ep,
 	params->size = connect->private_size;
 	if (params->size)
 		memcpy(params->data, connect->private_data, params->size);
-	ibd_addr_copy(&params->remote, connect->remote);
-	return ibd_pick_source(ia->port, ia->net, connect->local, &params->remote, &params->local);
+	return conn->cm->aim(conn, connect);
 }
 
 /* All that can be refused comes first. Once the EP's state has changed, a failure is an event. */
-static u32 ibd_connect(struct ibd_ep *ep, const struct dat_connect *connect)
+static u32 ibd_connect(struct ibd_ep *ep, const struct ibd_cm_ops *cm,
+		       const struct dat_connect *connect)
 {
 	struct ibd_ia *ia = ep->queues.ia;
 	struct ibd_conn *conn;
@@ -63,13 +63,13 @@ static u32 ibd_connect(struct ibd_ep *ep, const struct dat_connect *connect)
 	ret = ibd_connect_check(ep, connect);
 	if (ret)
 		return ret;
-	conn = ia->cm->create(ia);
+	conn = cm->create(ia);
 	if (!conn)
 		return DAT_OUT_OF(MEMORY);
 	if (connect->timeout != DAT_TIMEOUT_INFINITE)
 		conn->deadline = ibd_in_usecs(connect->timeout);
 
-	ret = ibd_connect_params(&conn->params, ep, connect) ?:
+	ret = ibd_connect_params(conn, ep, connect) ?:
 	      ibd_qp_create(&conn->qp, &ep->queues, ep->pz, ep->srq, ep->attr.max_rdma_read_out);
 	if (ret)
 		ibd_conn_release(conn);
@@ -84,7 +84,7 @@ u32 ibd_ep_connect(struct dat_object *obj, const struct dat_connect *connect)
 	struct ibd_ia *ia = ep->queues.ia;
 
 	guard(mutex)(&ia->mutex);
-	return ibd_check_usable(ia, &ep->obj) ?: ibd_connect(ep, connect);
+	return ibd_check_usable(ia, &ep->obj) ?: ibd_connect(ep, ep->cm, connect);
 }
 
 u32 ibd_ep_dup_connect(struct dat_object *obj, struct dat_ep *dup_ep,
@@ -102,13 +102,28 @@ u32 ibd_ep_dup_connect(struct dat_object *obj, struct dat_ep *dup_ep,
 	dup = ibd_object_find(ia, dup_ep, DAT_HANDLE_TYPE_EP);
 	if (!dup)
 		return DAT_BAD_HANDLE(EP);
+	if (dup->queues.ud)
+		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
 	if (READ_ONCE(dup->state) != DAT_EP_STATE_CONNECTED)
 		return ibd_ep_state_error(dup);
 
 	same.local = &dup->local.sa;
 	same.remote = &dup->remote.sa;
 	same.conn_qual = dup->remote_qual;
-	return ibd_connect(ep, &same);
+	return ibd_connect(ep, dup->cm, &same);
+}
+
+u32 ibd_set_cm(struct dat_object *obj, enum dat_cm cm)
+{
+	struct ibd_object *ours = container_of(obj, struct ibd_object, dat);
+	struct ibd_ia *ia = obj->parent ? ibd_ia(ours) : ibd_of(ia, obj);
+	u32 ret;
+
+	guard(mutex)(&ia->mutex);
+	ret = ibd_check_alive(ours) ?: ibd_check_cm(ia, cm);
+	if (!ret)
+		*(obj->parent ? &ibd_of(ep, obj)->cm : &ia->cm) = ia->cms[cm];
+	return ret;
 }
 
 u32 ibd_ep_disconnect(struct dat_object *obj, enum dat_close_flags flags)

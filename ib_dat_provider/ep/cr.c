@@ -223,6 +223,8 @@ u32 ibd_cr_accept(struct dat_object *obj, struct dat_ep *handle, int private_siz
 	ep = cr->ep ?: ibd_object_find(ia, handle, DAT_HANDLE_TYPE_EP);
 	if (!ep || (cr->ep && handle))
 		return DAT_BAD_HANDLE(EP);
+	if (cr->params.datagram || ep->queues.ud)
+		return DAT_FAILURE(MODEL_NOT_SUPPORTED);
 	if (private_size > cr->conn->cm->max_private_data)
 		return DAT_BAD_ARG(3);
 	if (!cr->ep && READ_ONCE(ep->state) != DAT_EP_STATE_UNCONNECTED)
@@ -269,7 +271,7 @@ u32 ibd_cr_handoff(struct dat_object *obj, u64 conn_qual)
 	ret = ibd_check_usable(ia, &cr->obj);
 	if (ret)
 		return ret;
-	sp = ibd_sp_find(ia, conn_qual);
+	sp = ibd_sp_find(cr->conn, conn_qual);
 	if (!sp)
 		return DAT_BAD_ARG(2);
 	next = ibd_cr_alloc(cr->conn);

@@ -3,10 +3,12 @@
  * The calls that look at an EP, reset it or free it. A connection comes and goes beneath
  * it, while its queues, their posts and their events stay.
  */
+#include "ep/datagram.h"
 #include "ep/state.h"
 #include "queue/complete.h"
 #include "queue/issue.h"
 #include "queue/poll.h"
+#include "queue/ud.h"
 
 /* Counts the EP as a user of all that it is linked to. @change is 1 or -1. */
 void ibd_ep_count_uses(struct ibd_ep *ep, int change)
@@ -42,16 +44,26 @@ void ibd_ep_let_go(struct ibd_ep *ep)
 		ibd_ep_hold(ep, ep->gone ? DAT_EP_STATE_DISCONNECTED : DAT_EP_STATE_UNCONNECTED);
 }
 
-/* The IA is leaving the adapter, and the EP has no conn. Its receives can never complete. */
+/* The EP has no conn, and is not going to get one. So its receives can never complete. */
+static void ibd_ep_give_up(struct ibd_ep *ep, enum dat_end_reason reason)
+{
+	ibd_ep_assert_locked(ep);
+
+	ep->end_reason = ep->end_reason ?: reason;
+	ibd_queue_flush(&ep->queues.recv);
+	if (ep->state == DAT_EP_STATE_UNCONNECTED)
+		ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
+}
+
+/* The IA is leaving the adapter, and the EP has no conn. */
 void ibd_ep_shut_down(struct ibd_ep *ep)
 {
 	ibd_ep_lock(ep);
 	ep->gone = true;
-	ep->end_reason = ep->end_reason ?: DAT_END_ADAPTER_GONE;
-	ibd_queue_flush(&ep->queues.recv);
-	if (ep->state == DAT_EP_STATE_UNCONNECTED)
-		ibd_ep_set_state(ep, DAT_EP_STATE_DISCONNECTED);
+	ibd_ep_give_up(ep, DAT_END_ADAPTER_GONE);
 	ibd_ep_unlock(ep);
+	if (ep->queues.ud)
+		ibd_ud_shut_down(ep->queues.ud);
 }
 
 static struct dat_evd *ibd_queue_evd_handle(const struct ibd_queue *queue)
@@ -222,6 +234,16 @@ u32 ibd_ep_reset(struct dat_object *obj)
 		ret = ibd_ep_state_error(ep);
 	}
 	ibd_ep_unlock(ep);
+	if (ret || !ep->queues.ud)
+		return ret;
+
+	/* No other call ever finds a datagram EP unconnected. */
+	ret = ibd_datagram_start(ep);
+	if (ret) {
+		ibd_ep_lock(ep);
+		ibd_ep_give_up(ep, DAT_END_LOCAL_FAULT);
+		ibd_ep_unlock(ep);
+	}
 	return ret;
 }
 
@@ -236,6 +258,8 @@ void ibd_ep_destroy(struct ibd_ep *ep)
 	/* It stays on the IA's list meanwhile, so that the free of an LMR still finds its work. */
 	ibd_ep_abort(ep);
 
+	if (ep->queues.ud)
+		ibd_ud_destroy(ep->queues.ud);
 	ibd_queues_destroy(&ep->queues);
 	ibd_ep_count_uses(ep, -1);
 	ibd_object_remove(&ep->obj);

@@ -5,12 +5,13 @@
 
 #include "queue/srq.h"
 
-/* The room for private data. A connection manager says how much of it can be used. */
-#define IBD_PRIVATE_ROOM	64
+/* The room for private data. A manager says how much of it a consumer may send. */
+#define IBD_PRIVATE_ROOM	68
 
 struct ibd_ep {
 	struct ibd_object obj;
 	struct ibd_queues queues;
+	const struct ibd_cm_ops *cm;	/* of its connects; under ia->mutex */
 
 	/* queues.lock protects all the rest. What a modify sets needs ia->mutex too. */
 	enum dat_ep_state state;

@@ -4,8 +4,10 @@
  * it, and only then apply it, so that a failure changes nothing.
  */
 #include "core/attr.h"
+#include "ep/datagram.h"
 #include "ep/ep_setup.h"
 #include "ep/state.h"
+#include "queue/ud.h"
 
 #define IBD_DEFAULT_READS	4
 #define IBD_BAD_ATTR	DAT_BAD_ARG(6)
@@ -59,7 +61,7 @@ static bool ibd_attr_is_valid(const struct ibd_limits *limits, const struct dat_
 	u32 recv_flag = attr->recv_completion_flags & DAT_COMPLETION_SOLICITED_WAIT_FLAG ?:
 			DAT_COMPLETION_UNSIGNALLED_FLAG;
 
-	return ibd_attr_within(attr, service_type, DAT_SERVICE_TYPE_RC, DAT_SERVICE_TYPE_RC) &&
+	return ibd_attr_within(attr, service_type, DAT_SERVICE_TYPE_RC, DAT_IB_SERVICE_TYPE_UD) &&
 	       ibd_attr_within(attr, max_message_size, 0, limits->message) &&
 	       ibd_attr_within(attr, max_rdma_size, 0, limits->message) &&
 	       ibd_attr_flags(attr, qos, IBD_QOS_ALL) &&
@@ -176,6 +178,9 @@ static void ibd_ep_set_single_max(struct ibd_ep *ep, const struct dat_ep_attr *a
 {
 	bool reads = attr->max_rdma_read_iov && attr->max_rdma_read_out;
 
+	/* A datagram EP's stay zero, so that none of its posts takes the short way. */
+	if (attr->service_type == DAT_IB_SERVICE_TYPE_UD)
+		return;
 	ep->single_max[DAT_DTO_SEND] = attr->max_request_iov ? attr->max_message_size : 0;
 	ep->single_max[DAT_DTO_RDMA_WRITE] = attr->max_rdma_write_iov ? attr->max_rdma_size : 0;
 	ep->single_max[DAT_DTO_RDMA_READ] = reads ? attr->max_rdma_size : 0;
@@ -213,6 +218,7 @@ static void ibd_config_apply(struct ibd_ia *ia, struct ibd_ep *ep,
 static void ibd_ep_init(struct ibd_ep *ep, struct ibd_ia *ia)
 {
 	ibd_queues_init(&ep->queues, ia, &ep->obj);
+	ep->cm = ia->cm;
 	ep->local = ia->address;
 	ibd_event_entry_init(&ep->established, IBD_NODE_RESERVED);
 	ibd_event_entry_init(&ep->ended, IBD_NODE_RESERVED);
@@ -246,6 +252,20 @@ u32 ibd_ep_make(struct ibd_ia *ia, const struct dat_ep_links *links,
 	return DAT_SUCCESS;
 }
 
+static u32 ibd_datagram_ep_make(struct ibd_ia *ia, const struct dat_ep_links *links,
+				const struct dat_ep_attr *wanted, struct ibd_ep **made)
+{
+	struct dat_ep_attr attr = *wanted;
+	u32 ret = ibd_datagram_fit(ia, links, &attr) ?: ibd_ep_make(ia, links, &attr, made);
+
+	if (ret)
+		return ret;
+	ret = ibd_ud_create(&(*made)->queues, &(*made)->obj) ?: ibd_datagram_start(*made);
+	if (ret)
+		ibd_ep_destroy(*made);
+	return ret;
+}
+
 u32 ibd_ep_create(struct dat_object *obj, const struct dat_ep_links *links,
 		  const struct dat_ep_attr *attr, struct dat_ep **handle)
 {
@@ -254,7 +274,9 @@ u32 ibd_ep_create(struct dat_object *obj, const struct dat_ep_links *links,
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
-	ret = ibd_check_usable(ia, &ia->obj) ?: ibd_ep_make(ia, links, attr, &ep);
+	ret = ibd_check_usable(ia, &ia->obj) ?:
+	      attr && attr->service_type == DAT_IB_SERVICE_TYPE_UD ?
+	      ibd_datagram_ep_make(ia, links, attr, &ep) : ibd_ep_make(ia, links, attr, &ep);
 	if (!ret)
 		*handle = ibd_handle(&ep->obj);
 	return ret;
@@ -345,6 +367,8 @@ u32 ibd_ep_modify(struct dat_object *obj, u64 mask, const struct dat_ep_param *p
 	if (!ibd_ep_may_modify(ep, mask))
 		return ibd_ep_state_error(ep);
 	ibd_ep_param_merge(&all, param, mask);
+	if (!ibd_attr_within(&all.ep_attr, service_type, DAT_SERVICE_TYPE_RC, DAT_SERVICE_TYPE_RC))
+		return DAT_BAD_ARG(3);
 	links = (struct dat_ep_links){
 		.pz = all.pz_handle,
 		.recv_evd = all.recv_evd_handle,

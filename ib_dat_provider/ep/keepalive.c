@@ -105,7 +105,7 @@ u32 ibd_ep_set_keepalive(struct dat_object *obj, u32 interval, u32 timeout)
 	u32 ret;
 
 	ibd_ep_lock(ep);
-	ret = ibd_check_alive(&ep->obj);
+	ret = ibd_check_alive(&ep->obj) ?: ep->queues.ud ? DAT_FAILURE(MODEL_NOT_SUPPORTED) : 0;
 	if (!ret) {
 		ep->keepalive_interval = interval;
 		ep->keepalive_timeout = timeout;

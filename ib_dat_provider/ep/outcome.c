@@ -113,6 +113,7 @@ static bool ibd_conn_suggests_mtu(struct ibd_conn *conn, enum dat_end_reason rea
 
 static void ibd_conn_log_break(struct ibd_conn *conn)
 {
+	const char *why = conn->ep->end_text ?: "the QP failed";
 	struct ibd_ia *ia = conn->ia;
 	bool allowed;
 
@@ -120,9 +121,10 @@ static void ibd_conn_log_break(struct ibd_conn *conn)
 	spin_lock_irq(&ia->lock);
 	allowed = __ratelimit(&ia->log_limit);
 	spin_unlock_irq(&ia->lock);
-	if (allowed)
-		pr_info("connection to %pISc broke: %s\n", &conn->params.remote,
-			conn->ep->end_text ?: "the QP failed");
+	if (allowed && conn->ep->queues.ud)
+		pr_info("a datagram EP broke: %s\n", why);
+	else if (allowed)
+		pr_info("connection to %pISc broke: %s\n", &conn->params.remote, why);
 }
 
 /* Leaves the reason in the EP, and returns the event. The QP is gone, and nothing is flushed yet. */

@@ -53,6 +53,17 @@ static __always_inline void ibd_single_fill(struct ibd_slot *slot, struct ibd_lm
 	slot->operation = operation;
 }
 
+/* For a slot of one segment. Inline, it holds a CPU pointer and needs no sync. */
+static __always_inline void ibd_slot_try_inline(struct ibd_slot *slot, const struct ibd_lmr *lmr,
+						const struct ibd_qp *qp)
+{
+	if (slot->length > qp->sender.max_inline || !lmr->cpu)
+		return;
+	slot->sge[0].addr += (unsigned long)lmr->cpu - lmr->local;
+	slot->send_flags |= IB_SEND_INLINE;
+	slot->flags &= ~IBD_SLOT_SYNC;
+}
+
 static __always_inline bool ibd_queue_is_full(struct ibd_queue *queue)
 {
 	/* The slot is ours to overwrite once its event has been read. */

@@ -5,6 +5,7 @@
  */
 #include "ep/post.h"
 #include "ep/recv.h"
+#include "queue/ud.h"
 
 static noinline void ibd_recv_check_watermarks(struct ibd_ep *ep)
 {
@@ -28,7 +29,7 @@ static noinline u32 ibd_recv_refusal(struct ibd_ep *ep, u32 flags)
 }
 
 static __always_inline void ibd_receive_commit(struct ibd_ep *ep, struct ibd_slot *slot,
-					       union dat_context cookie, u32 flags)
+					       union dat_context cookie, u32 flags, bool datagram)
 {
 	struct ibd_queue *queue = &ep->queues.recv;
 	u32 seq;
@@ -42,6 +43,8 @@ static __always_inline void ibd_receive_commit(struct ibd_ep *ep, struct ibd_slo
 			ibd_queue_flush(queue);
 	} else if (flags & DAT_COMPLETION_MORE_FLAG) {
 		ibd_post_later(ibd_ep_conn(ep));
+	} else if (datagram) {
+		ibd_ud_recv_run(&ep->queues);
 	} else {
 		ibd_recv_run_newest(&ep->queues, slot, seq);
 	}
@@ -69,7 +72,7 @@ static noinline u32 ibd_queue_receive(struct ibd_ep *ep, int count,
 	slot->operation = DAT_DTO_RECEIVE;
 	slot->flags |= flags & DAT_COMPLETION_UNSIGNALLED_FLAG ? IBD_SLOT_NO_UPCALL : 0;
 	trace_dat_post(ibd_id(&ep->obj), slot, queue->tail);
-	ibd_receive_commit(ep, slot, cookie, flags);
+	ibd_receive_commit(ep, slot, cookie, flags, ep->queues.ud);
 	return DAT_SUCCESS;
 }
 
@@ -89,7 +92,7 @@ static __always_inline bool ibd_try_receive(struct ibd_ep *ep, const struct dat_
 
 	slot = ibd_slot(&ep->queues.recv, ep->queues.recv.tail);
 	ibd_single_fill(slot, lmr, iov, DAT_DTO_RECEIVE);
-	ibd_receive_commit(ep, slot, cookie, flags);
+	ibd_receive_commit(ep, slot, cookie, flags, false);
 	return true;
 }
 

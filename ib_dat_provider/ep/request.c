@@ -20,6 +20,8 @@ static __always_inline u32 ibd_request_check(struct ibd_ep *ep, u32 flags)
 	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED) &&
 	    (ep->state != DAT_EP_STATE_DISCONNECTED || ep->obj.dead))
 		return ibd_ep_state_error(ep);
+	if (unlikely(ep->queues.ud))
+		return IBD_UNSUPPORTED;
 	if (unlikely(flags & ~ep->queues.send.post_flags))
 		return DAT_BAD_ARG(6);
 	if (unlikely(!ep->pz))
@@ -153,17 +155,6 @@ static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot
 		return ibd_measure_list(slot, request);
 	return ibd_slot_gather(slot, ep->pz, request->count, request->iov,
 			       reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
-}
-
-/* For a slot of one segment. Inline, it holds a CPU pointer and needs no sync. */
-static __always_inline void ibd_slot_try_inline(struct ibd_slot *slot, const struct ibd_lmr *lmr,
-						const struct ibd_qp *qp)
-{
-	if (slot->length > qp->sender.max_inline || !lmr->cpu)
-		return;
-	slot->sge[0].addr += (unsigned long)lmr->cpu - lmr->local;
-	slot->send_flags |= IB_SEND_INLINE;
-	slot->flags &= ~IBD_SLOT_SYNC;
 }
 
 static void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)

@@ -36,19 +36,24 @@ void ibd_sps_refresh(struct ibd_deferred *deferred)
 		ibd_sp_refresh(sp);
 }
 
-/* Finds the service point that a request to @conn_qual would reach. */
-struct ibd_sp *ibd_sp_find(struct ibd_ia *ia, u64 conn_qual)
+static bool ibd_sp_takes(const struct ibd_sp *sp, const struct ibd_conn *conn, u64 conn_qual)
 {
-	u16 port = ibd_qual_to_port(conn_qual);
+	return ibd_qual_to_port(sp->conn_qual) == ibd_qual_to_port(conn_qual) && !sp->spent &&
+	       sp->cm == conn->cm && sp->datagram == conn->params.datagram;
+}
+
+/* Finds the service point that the request of @conn would have reached at @conn_qual. */
+struct ibd_sp *ibd_sp_find(const struct ibd_conn *conn, u64 conn_qual)
+{
 	struct ibd_sp *sp;
 
-	lockdep_assert_held(&ia->mutex);
+	lockdep_assert_held(&conn->ia->mutex);
 
-	ibd_for_each(sp, ia, PSP)
-		if (ibd_qual_to_port(sp->conn_qual) == port)
+	ibd_for_each(sp, conn->ia, PSP)
+		if (ibd_sp_takes(sp, conn, conn_qual))
 			return sp;
-	ibd_for_each(sp, ia, RSP)
-		if (ibd_qual_to_port(sp->conn_qual) == port && !sp->spent)
+	ibd_for_each(sp, conn->ia, RSP)
+		if (ibd_sp_takes(sp, conn, conn_qual))
 			return sp;
 	return NULL;
 }
@@ -63,8 +68,8 @@ void ibd_sp_destroy(struct ibd_sp *sp)
 }
 
 /* The handle comes first, since a request takes a reference on it. */
-static u32 ibd_sp_make(struct ibd_ia *ia, struct dat_listen *listen,
-		       enum dat_handle_type type, struct ibd_ep *ep, void **handle)
+static u32 ibd_sp_make(struct ibd_ia *ia, struct dat_listen *listen, const struct ibd_cm_ops *cm,
+		       bool datagram, enum dat_handle_type type, struct ibd_ep *ep, void **handle)
 {
 	struct ibd_evd *evd = ibd_evd_find(ia, listen->evd, DAT_EVD_CR_FLAG);
 	struct ibd_sp *sp;
@@ -76,7 +81,8 @@ static u32 ibd_sp_make(struct ibd_ia *ia, struct dat_listen *listen,
 	if (!sp)
 		return DAT_OUT_OF(MEMORY);
 	sp->ia = ia;
-	sp->cm = ia->cm;
+	sp->cm = cm;
+	sp->datagram = datagram;
 	sp->evd = evd;
 	sp->evd_handle = listen->evd;
 	sp->ep_handle = ep ? ibd_handle(&ep->obj) : NULL;
@@ -114,7 +120,20 @@ u32 ibd_psp_create(struct dat_object *obj, struct dat_listen *listen,
 
 	guard(mutex)(&ia->mutex);
 	return ibd_check_usable(ia, &ia->obj) ?:
-	       ibd_sp_make(ia, listen, DAT_HANDLE_TYPE_PSP, NULL, (void **)handle);
+	       ibd_sp_make(ia, listen, ia->cm, false, DAT_HANDLE_TYPE_PSP, NULL, (void **)handle);
+}
+
+u32 ibd_psp_create_attr(struct dat_object *obj, const struct dat_psp_attr *attr,
+			struct dat_psp **handle)
+{
+	struct dat_listen listen = { attr->conn_qual, attr->local, attr->evd, attr->flags };
+	bool datagram = attr->service_type == DAT_IB_SERVICE_TYPE_UD;
+	struct ibd_ia *ia = ibd_of(ia, obj);
+
+	guard(mutex)(&ia->mutex);
+	return ibd_check_usable(ia, &ia->obj) ?: ibd_check_cm(ia, attr->cm) ?:
+	       ibd_sp_make(ia, &listen, ia->cms[attr->cm], datagram, DAT_HANDLE_TYPE_PSP, NULL,
+			   (void **)handle);
 }
 
 u32 ibd_rsp_create(struct dat_object *obj, struct dat_listen *listen,
@@ -134,7 +153,8 @@ u32 ibd_rsp_create(struct dat_object *obj, struct dat_listen *listen,
 	if (ep && READ_ONCE(ep->state) != DAT_EP_STATE_UNCONNECTED)
 		return ibd_ep_state_error(ep);
 	listen->flags = ep ? DAT_PSP_CONSUMER_FLAG : DAT_PSP_PROVIDER_FLAG;
-	return ibd_sp_make(ia, listen, DAT_HANDLE_TYPE_RSP, ep, (void **)handle);
+	return ibd_sp_make(ia, listen, ep ? ep->cm : ia->cm, false, DAT_HANDLE_TYPE_RSP, ep,
+			   (void **)handle);
 }
 
 u32 ibd_psp_query(struct dat_object *obj, struct dat_psp_param *param)

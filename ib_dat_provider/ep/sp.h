@@ -16,20 +16,25 @@ struct ibd_sp {
 	struct dat_ep *ep_handle;	/* of an RSP */
 	u64 conn_qual;
 	enum dat_psp_flags flags;
+	bool datagram;			/* its requests are for a datagram EP's address */
 	bool one_address;		/* rather than all of the port's */
 	union ibd_addr address;
 
 	/* Under ia->mutex. */
 	struct list_head listeners;	/* the manager's; empty if it listens nowhere */
+	struct hlist_node by_port;	/* these two are the UD manager's */
+	u32 manager_qpn;
 	struct ibd_ep *ep;		/* until an RSP's request takes it */
 	bool spent;			/* an RSP has had its request */
 };
 
-struct ibd_sp *ibd_sp_find(struct ibd_ia *ia, u64 conn_qual);
+struct ibd_sp *ibd_sp_find(const struct ibd_conn *conn, u64 conn_qual);
 void ibd_sp_destroy(struct ibd_sp *sp);
 void ibd_sps_refresh(struct ibd_deferred *deferred);
 void ibd_sps_refresh_later(struct ibd_ia *ia);
 u32 ibd_psp_create(struct dat_object *obj, struct dat_listen *listen, struct dat_psp **handle);
+u32 ibd_psp_create_attr(struct dat_object *obj, const struct dat_psp_attr *attr,
+			struct dat_psp **handle);
 u32 ibd_psp_query(struct dat_object *obj, struct dat_psp_param *param);
 u32 ibd_rsp_create(struct dat_object *obj, struct dat_listen *listen, struct dat_ep *ep,
 		   struct dat_rsp **handle);

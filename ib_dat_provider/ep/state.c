@@ -82,7 +82,7 @@ void ibd_conn_keep_private(struct ibd_conn *conn, const void *data, u8 size)
 {
 	ibd_ep_assert_locked(conn->ep);
 
-	conn->private_size = data ? min_t(u8, size, conn->cm->max_private_data) : 0;
+	conn->private_size = data ? min_t(u8, size, IBD_PRIVATE_ROOM) : 0;
 	if (conn->private_size)
 		memcpy(conn->ep->private_data, data, conn->private_size);
 }
@@ -105,6 +105,7 @@ void ibd_conn_announce(struct ibd_conn *conn, struct ibd_event_entry *entry,
 		},
 	};
 	conn->private_size = 0;
-	if (!ep->obj.dead)
+	/* Only a datagram EP can do without that EVD. */
+	if (!ep->obj.dead && ep->connect_evd)
 		ibd_event_entry_post(ep->connect_evd, entry);
 }

@@ -9,6 +9,7 @@
  */
 #include "queue/complete.h"
 #include "queue/srq.h"
+#include "queue/ud.h"
 
 struct ibd_wc_batch __percpu *ibd_wc_batches;
 
@@ -95,11 +96,11 @@ static __always_inline void ibd_queue_finish(struct ibd_queue *queue, struct ibd
 
 static __always_inline void __ibd_queue_advance(struct ibd_queue *queue)
 {
-	while (queue->done != queue->seen || unlikely(queue->unposted)) {
+	while (queue->done != queue->seen || unlikely(queue->lone_failures)) {
 		struct ibd_slot *slot = ibd_slot(queue, queue->done);
 
-		if (unlikely(slot->flags & IBD_SLOT_UNPOSTED)) {
-			queue->unposted--;
+		if (unlikely(slot->flags & IBD_SLOT_LONE_FAILURE)) {
+			queue->lone_failures--;
 			queue->seen += queue->done == queue->seen;
 		} else if (unlikely(slot->status || queue->done == queue->seen)) {
 			break;
@@ -141,7 +142,7 @@ void ibd_queue_flush(struct ibd_queue *queue)
 	}
 	queue->seen = queue->tail;
 	queue->sent = queue->tail;
-	queue->unposted = 0;
+	queue->lone_failures = 0;
 
 	if (queue == &queues->recv) {
 		list_for_each_entry_safe(slot, next, &queues->parked, node.link) {
@@ -392,10 +393,6 @@ static __always_inline void ibd_complete_wr(struct ibd_cq_user *user, const stru
 
 	if (likely(ibd_before(queue->seen, seq)))
 		queue->seen = seq;
-	if (likely(!user->held))
-		__ibd_queue_advance(queue);
-	if (unlikely(user->held || user->watched))
-		ibd_cq_user_tell_owner(user);
 }
 
 static noinline void ibd_complete(struct ibd_evd *evd, const struct ib_wc *wc)
@@ -405,8 +402,16 @@ static noinline void ibd_complete(struct ibd_evd *evd, const struct ib_wc *wc)
 	if (unlikely(!(wc->wr_id & IBD_WR_OF_QP)))
 		return ibd_complete_buffer(wc);
 	user = evd->cq_users[(u32)wc->wr_id >> IBD_WR_INDEX_SHIFT];
-	if (likely(user && user->queue))
+	if (unlikely(!user || !user->queue))
+		return;
+	if ((wc->wr_id & IBD_WR_KIND) == IBD_WR_DATAGRAM)
+		ibd_ud_complete(user, wc);
+	else
 		ibd_complete_wr(user, wc);
+	if (likely(!user->held))
+		__ibd_queue_advance(user->queue);
+	if (unlikely(user->held || user->watched))
+		ibd_cq_user_tell_owner(user);
 }
 
 /* The short way has found that all slots before @end have succeeded. */

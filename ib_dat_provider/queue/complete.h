@@ -77,7 +77,7 @@ static __always_inline struct ibd_slot *ibd_try_complete(struct ibd_evd *evd,
 	if (unlikely(!user || !user->queue || user->held || user->watched || evd->solicited))
 		return NULL;
 	queue = user->queue;
-	if (unlikely(queue->seen != queue->done || queue->unposted || queue->no_events))
+	if (unlikely(queue->seen != queue->done || queue->lone_failures || queue->no_events))
 		return NULL;
 	unsignalled = (wr_id >> IBD_WR_SEQ_SHIFT) - queue->done;
 	if (unsignalled && !ibd_queue_try_retire(queue, unsignalled))

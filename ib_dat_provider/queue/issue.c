@@ -16,6 +16,7 @@
 #include "queue/issue.h"
 #include "queue/read_mr.h"
 #include "queue/trace.h"
+#include "queue/ud.h"
 
 #define IBD_BATCH_WRS	32
 #define IBD_BATCH_SGES	(2 * IBD_MAX_IOV)
@@ -133,6 +134,8 @@ void ibd_recv_run(struct ibd_queues *queues)
 
 	lockdep_assert_held(&queues->lock);
 
+	if (unlikely(queues->ud))
+		return ibd_ud_recv_run(queues);
 	/* Receives that failed unposted finish without being sent. */
 	if (unlikely(ibd_before(queue->sent, READ_ONCE(queue->done))))
 		queue->sent = READ_ONCE(queue->done);
@@ -543,6 +546,8 @@ void ibd_send_run(struct ibd_queues *queues)
 
 	lockdep_assert_held(&queues->lock);
 
+	if (unlikely(queues->ud))
+		return ibd_ud_send_run(queues);
 	while (more && likely(queues->send.hw)) {
 		struct ibd_batch *batch = ibd_batch_begin();
 

@@ -13,6 +13,7 @@
 #include "queue/poll.h"
 #include "queue/read_mr.h"
 #include "queue/srq.h"
+#include "queue/ud.h"
 
 #define IBD_MAX_INLINE	64
 /* Beside one for each slot, these are for binds and internal work requests. */
@@ -51,6 +52,13 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 	}
 }
 
+static void ibd_ud_qp_event(struct ib_event *event, void *context)
+{
+	if (event->event == IB_EVENT_QP_FATAL || event->event == IB_EVENT_QP_REQ_ERR ||
+	    event->event == IB_EVENT_QP_ACCESS_ERR)
+		ibd_qp_notify(context, IBD_QP_STOPPED);
+}
+
 /* A QP that is always drained has room for that work request. */
 static u32 ibd_qp_recv_depth(const struct ibd_qp *qp)
 {
@@ -78,6 +86,12 @@ static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 	};
 	struct ib_qp *hw;
 
+	if (queues->ud) {
+		attr.event_handler = ibd_ud_qp_event;
+		attr.qp_type = IB_QPT_UD;
+		cap.max_recv_sge += IBD_UD_OWN_SEGMENTS;
+	}
+
 	/*
 	 * No attribute says how much an adapter can send inline, or how deep a queue of large
 	 * entries may be. So we ask and see. What a shallower one cannot hold waits in our ring.
@@ -88,7 +102,7 @@ static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 		hw = ib_create_qp(qp->pz->pd->hw, &attr);
 		if (hw == ERR_PTR(-EINVAL) && cap.max_inline_data)
 			cap.max_inline_data = 0;
-		else if (hw == ERR_PTR(-ENOMEM) && cap.max_send_wr > IBD_MODEST_DEPTH)
+		else if (hw == ERR_PTR(-ENOMEM) && cap.max_send_wr > IBD_MODEST_DEPTH && !queues->ud)
 			cap.max_send_wr /= 2;
 		else
 			break;
@@ -146,6 +160,12 @@ u32 ibd_qp_create(struct ibd_qp *qp, struct ibd_queues *queues, struct ibd_pz *p
 	return ret;
 }
 
+/* The QP has no work, and all its completions have been polled. */
+static void ibd_ud_forget_work(struct ibd_ud *ud)
+{
+	ud->given = READ_ONCE(ud->sends_back) + READ_ONCE(ud->receives_back);
+}
+
 /* Makes it the QP of its queues. It has had no work yet, so no completion races with this. */
 void ibd_qp_attach(struct ibd_qp *qp)
 {
@@ -156,6 +176,8 @@ void ibd_qp_attach(struct ibd_qp *qp)
 	qp->send_cq.queue = &queues->send;
 	qp->recv_cq.queue = &queues->recv;
 	queues->qp = qp;
+	if (queues->ud)
+		ibd_ud_forget_work(queues->ud);
 	WRITE_ONCE(queues->first_error, NULL);
 	WRITE_ONCE(queues->first_reason, DAT_END_NONE);
 }
@@ -183,17 +205,30 @@ static bool ibd_qp_has_recv_room(const struct ibd_qp *qp)
 	       (s32)(queue->sent - READ_ONCE(queue->seen)) < (s32)ibd_qp_recv_depth(qp);
 }
 
-/*
- * Collects the completions of a stopped QP, since some adapters drop them when it is
- * destroyed. The first flush on the send queue tells which unsignalled work had succeeded.
- * With @both_queues, it waits for the very last flush on each, work or no work.
- *
- * Returns false if they have not come in time.
- */
-bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
+static ibd_time_t ibd_qp_drain_deadline(const struct ibd_qp *qp)
 {
-	ibd_time_t deadline = ibd_in(ibd_has_quirk(qp, CQES_OUTLIVE_QP) ? IBD_LONG_DRAIN_LIMIT :
-									  IBD_DRAIN_LIMIT);
+	return ibd_in(ibd_has_quirk(qp, CQES_OUTLIVE_QP) ? IBD_LONG_DRAIN_LIMIT : IBD_DRAIN_LIMIT);
+}
+
+/* All work of a datagram QP is signalled, so counting tells when the last has come. */
+static bool ibd_ud_qp_drain(struct ibd_qp *qp)
+{
+	ibd_time_t deadline = ibd_qp_drain_deadline(qp);
+	struct ibd_ud *ud = qp->queues->ud;
+
+	for (;;) {
+		ibd_qp_poll(qp);
+		if (READ_ONCE(ud->sends_back) + READ_ONCE(ud->receives_back) == READ_ONCE(ud->given))
+			return true;
+		if (ibd_is_due(deadline))
+			return false;
+		usleep_range(50, 500);
+	}
+}
+
+static bool ibd_rc_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
+{
+	ibd_time_t deadline = ibd_qp_drain_deadline(qp);
 	bool *sends_end = both_queues ? &qp->send_cq.drained : &qp->send_cq.failed;
 	bool sends = ibd_send_drain_stopped(qp, both_queues);
 	bool receives = both_queues && !qp->srq, posted = false;
@@ -215,6 +250,59 @@ bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
 			return false;
 		usleep_range(50, 500);
 	}
+}
+
+/*
+ * Collects the completions of a stopped QP, since some adapters drop them when it is
+ * destroyed. The first flush on the send queue tells which unsignalled work had succeeded.
+ * With @both_queues, it waits for the very last flush on each, work or no work.
+ *
+ * Returns false if they have not come in time.
+ */
+bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers)
+{
+	return qp->queues->ud ? ibd_ud_qp_drain(qp) :
+				ibd_rc_qp_drain(qp, both_queues, may_have_buffers);
+}
+
+/* What the adapter has not completed is given to it again. */
+static void ibd_queue_reopen(struct ibd_qp *qp, struct ibd_queue *queue)
+{
+	ibd_evd_lock(queue->evd);
+	queue->sent = queue->seen;
+	ibd_evd_unlock(queue->evd);
+	ibd_qp_open(qp, queue);
+}
+
+/*
+ * Brings back a datagram QP that the adapter may have stopped, under the same number. Posts
+ * wait in their rings meanwhile. Only the owner's work calls this, and then runs the queues.
+ */
+bool ibd_qp_restart(struct ibd_qp *qp)
+{
+	struct ibd_queues *queues = qp->queues;
+
+	spin_lock_bh(&queues->lock);
+	queues->send.hw = NULL;
+	queues->recv.hw = NULL;
+	spin_unlock_bh(&queues->lock);
+
+	if (ibd_qp_stop(qp))
+		ibd_ud_qp_drain(qp);
+	if (ibd_ud_qp_reset(qp->hw))
+		return false;
+	ibd_qp_poll(qp);
+	clear_bit(IBD_QP_STOPPED, &qp->notes);
+	if (ibd_ud_qp_start(queues->ia->port, qp->hw))
+		return false;
+
+	spin_lock_bh(&queues->lock);
+	ibd_ud_forget_work(queues->ud);
+	ibd_ud_fail_culprit(queues);
+	ibd_queue_reopen(qp, &queues->send);
+	ibd_queue_reopen(qp, &queues->recv);
+	spin_unlock_bh(&queues->lock);
+	return true;
 }
 
 /* Takes the QP from all objects of the IA. The adapter's QP is destroyed unless @keep. */

@@ -16,6 +16,7 @@ enum ibd_qp_note {
 	IBD_QP_COMM_EST,	/* a message has come before the end of the handshake */
 	IBD_QP_PROGRESS,	/* a completion has come that was being watched for */
 	IBD_QP_LAST_WQE,	/* it takes no more from its SRQ; only the drain reads this */
+	IBD_QP_STOPPED,		/* a datagram QP needs ibd_qp_restart() */
 };
 
 /* The internal work requests that are wanted. Each is an empty transfer. */
@@ -102,6 +103,7 @@ u32 ibd_qp_create(struct ibd_qp *qp, struct ibd_queues *queues, struct ibd_pz *p
 void ibd_qp_attach(struct ibd_qp *qp);
 bool ibd_qp_stop(struct ibd_qp *qp);
 bool ibd_qp_drain(struct ibd_qp *qp, bool both_queues, bool may_have_buffers);
+bool ibd_qp_restart(struct ibd_qp *qp);
 void ibd_qp_destroy(struct ibd_qp *qp);
 void ibd_qp_detach(struct ibd_qp *qp);
 void ibd_qp_release(struct ibd_qp *qp);

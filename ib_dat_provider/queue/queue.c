@@ -47,16 +47,12 @@ bool ibd_queue_fits(struct ibd_queue *queue, int depth, int max_sge)
 	return true;
 }
 
-/* Fails a receive that the adapter has not been given. Its event comes in its turn. */
+/* Fails a receive that the adapter has not been given, and whose memory is going. */
 void ibd_queue_fail_unposted(struct ibd_queue *queue, struct ibd_slot *slot)
 {
 	lockdep_assert_held(&queue->queues->lock);
-	lockdep_assert_held(&queue->evd->lock);
 
-	queue->unposted += !(slot->flags & IBD_SLOT_UNPOSTED);
-	slot->flags = IBD_SLOT_UNPOSTED;
-	slot->status = DAT_DTO_ERR_LOCAL_PROTECTION;
-	slot->count = 0;
+	ibd_queue_fail_alone(queue, slot, DAT_DTO_ERR_LOCAL_PROTECTION);
 }
 
 static void ibd_queue_unlink_events(struct ibd_queue *queue)

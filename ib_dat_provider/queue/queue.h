@@ -6,6 +6,8 @@
 #include "event/async.h"
 #include "queue/ring.h"
 
+struct ibd_ud;
+
 /*
  * One direction. Sequence numbers run freely:
  *
@@ -39,7 +41,7 @@ struct ibd_queue {
 		u32 seen;
 		u32 done;
 		u32 head;
-		u32 unposted;		/* unfinished slots with IBD_SLOT_UNPOSTED */
+		u32 lone_failures;	/* unfinished slots with IBD_SLOT_LONE_FAILURE */
 		unsigned long completions;
 		u64 bytes;
 	);
@@ -50,6 +52,7 @@ struct ibd_queues {
 	spinlock_t lock;		/* the EP's lock */
 	struct ibd_qp *qp;		/* under the lock; NULL between connections */
 	struct ibd_ia *ia;
+	struct ibd_ud *ud;		/* NULL unless it is a datagram EP */
 	struct ibd_queue send;
 	struct ibd_queue recv;
 
@@ -79,6 +82,17 @@ void ibd_queue_fail_unposted(struct ibd_queue *queue, struct ibd_slot *slot);
 static inline struct ibd_slot *ibd_slot(const struct ibd_queue *queue, u32 seq)
 {
 	return ibd_ring_slot(&queue->ring, seq);
+}
+
+/* Fails a slot that the adapter does not have. Its event comes in its turn. */
+static inline void ibd_queue_fail_alone(struct ibd_queue *queue, struct ibd_slot *slot, u8 status)
+{
+	lockdep_assert_held(&queue->evd->lock);
+
+	queue->lone_failures += !(slot->flags & IBD_SLOT_LONE_FAILURE);
+	slot->flags = IBD_SLOT_LONE_FAILURE;
+	WRITE_ONCE(slot->status, status);
+	slot->count = 0;
 }
 
 static inline bool ibd_before(u32 a, u32 b)

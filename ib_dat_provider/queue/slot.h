@@ -16,8 +16,9 @@
 #define IBD_SLOT_BIND		BIT(4)	/* bind.rmr waits for it */
 #define IBD_SLOT_SPLIT		BIT(5)	/* may take several work requests */
 #define IBD_SLOT_ATOMIC		BIT(6)
-#define IBD_SLOT_UNPOSTED	BIT(7)	/* a receive that failed before the adapter got it */
+#define IBD_SLOT_LONE_FAILURE	BIT(7)	/* it has failed, and its queue goes on */
 
+struct ibd_ah;
 struct ibd_queue;
 struct ibd_srq;
 
@@ -27,7 +28,7 @@ struct ibd_slot {
 	struct ibd_queue *queue;
 	union dat_context cookie;
 	u32 length;
-	u32 word;	/* immediate data, or a key to invalidate */
+	u32 word;	/* immediate data, a key to invalidate, or a datagram's sender */
 	u16 count;	/* of segments, or of sgl's entries before mapping */
 	u8 flags;
 	u8 operation;
@@ -47,6 +48,7 @@ struct ibd_slot {
 		};
 		struct ibd_bind bind;
 		struct ibd_srq *srq;
+		struct ibd_ah *ah;
 	};
 	struct ib_sge sge[];
 };

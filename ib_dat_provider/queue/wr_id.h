@@ -20,10 +20,12 @@
 #define IBD_WR_SEND		(0 << 2)	/* the last work request of a request */
 #define IBD_WR_RECV		(1 << 2)
 #define IBD_WR_PART		(2 << 2)	/* any other of a request */
-/* The rest are internal: they have no slot, and the consumer never hears of them. */
+/* The next three are internal: they have no slot, and the consumer never hears of them. */
 #define IBD_WR_DRAIN		(3 << 2)
 #define IBD_WR_KEEPALIVE	(4 << 2)
 #define IBD_WR_LAST		(5 << 2)	/* the last of a stopped QP's queue */
+/* This one has a slot again, in either queue of a datagram QP. */
+#define IBD_WR_DATAGRAM		(6 << 2)
 #define IBD_WR_INDEX_SHIFT	5
 #define IBD_WR_SEQ_SHIFT	32
 #define IBD_WR_COUNT_SHIFT	48

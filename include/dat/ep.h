@@ -25,7 +25,8 @@ enum dat_ep_state {
 };
 
 enum dat_service_type {
-	DAT_SERVICE_TYPE_RC = 0,
+	DAT_SERVICE_TYPE_RC	= 0,
+	DAT_IB_SERVICE_TYPE_UD	= 1,	/* beyond DAT 1.2: see <dat/ext_ud.h> */
 };
 
 enum dat_connect_flags {

@@ -172,6 +172,8 @@ enum dat_return_subtype {
 	DAT_RESOURCE_ZERO_DEPTH			= 0x82,	/* the EP was made without that queue */
 	/* DAT_INVALID_STATE: */
 	DAT_INVALID_STATE_CONTEXT		= 0x83,	/* the caller's context forbids the call */
+	/* DAT_INVALID_HANDLE: */
+	DAT_INVALID_HANDLE_AH			= 0x84,
 };
 
 /**

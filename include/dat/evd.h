@@ -90,6 +90,7 @@ struct dat_dto_completion_event_data {
 	union {
 		u32 rmr_context;	/* DAT_DTO_RECEIVE_WITH_INVALIDATE */
 		u32 immediate_data;	/* DAT_DTO_RECEIVE_IMMEDIATE */
+		u32 sender;		/* of a datagram, for dat_ib_ud_sender() */
 	};
 };
 

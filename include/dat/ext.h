@@ -9,6 +9,7 @@
 #include <dat/ext_io.h>
 #include <dat/ext_listen.h>
 #include <dat/ext_net.h>
+#include <dat/ext_ud.h>
 
 /* Bits of dat_ia_attr.extensions. Without one: DAT_MODEL_NOT_SUPPORTED. */
 #define DAT_EXT_BIND_SG		BIT(0)	/* dat_rmr_bind_sg() */
@@ -18,6 +19,8 @@
 #define DAT_EXT_IMMEDIATE	BIT(4)	/* dat_ib_post_rdma_write_immed() */
 #define DAT_EXT_ATOMIC		BIT(5)	/* fetch and add, compare and swap */
 #define DAT_EXT_WATCH		BIT(6)	/* dat_registry_watch() hears of its changes */
+#define DAT_EXT_UD		BIT(7)	/* datagram EPs */
+#define DAT_EXT_UD_CM		BIT(8)	/* DAT_CM_UD */
 
 /* Whole return codes, to compare with ==. */
 #define DAT_ERR_ADAPTER_GONE	DAT_ERROR(DAT_ABORT, DAT_NO_SUBTYPE)

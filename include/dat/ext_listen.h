@@ -30,6 +30,8 @@ struct dat_listener_attr {
 	const struct sockaddr *address;
 	/* A qualifier that is in use at the start is no error, and is tried again each second. */
 	bool await_qual;
+	/* Each IA gets it by dat_ia_set_cm(). Those that lack it are left out. */
+	enum dat_cm cm;
 };
 
 u32 __dat_listener_create(const struct dat_listener_attr *attr,

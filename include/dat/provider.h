@@ -319,6 +319,26 @@ struct dat_ext_ops {
 	u32 (*ep_free_notify)(struct dat_object *ep, dat_free_fn done,
 			      void *context);
 
+	/* An IA's or an EP's. */
+	u32 (*set_cm)(struct dat_object *obj, enum dat_cm cm);
+	u32 (*psp_create_attr)(struct dat_object *ia, const struct dat_psp_attr *attr,
+			       struct dat_psp **psp);
+	u32 (*ia_ib_address)(struct dat_object *ia, struct dat_ib_address *address);
+	u32 (*ep_ib_address)(struct dat_object *ep, struct dat_ib_address *address);
+	/* A receive gives the key of the sender's handle, in the event's member of that name. */
+	u32 (*ah_create)(struct dat_object *ep, const struct dat_ib_address *address,
+			 struct dat_ib_ah **ah);
+	u32 (*ah_query)(struct dat_object *ah, struct dat_ib_address *address);
+	u32 (*ah_free)(struct dat_object *ep, struct dat_ib_ah *ah);
+	/* reply arrives zeroed. */
+	u32 (*ud_connect)(struct dat_object *ep, const struct dat_connect *connect,
+			  struct dat_ib_ud_reply *reply);
+	u32 (*ud_accept)(struct dat_object *cr, struct dat_ep *ep, int private_size,
+			 const void *private_data, struct dat_ib_ah **ah);
+	/* It checks its own pointers, and runs with softirqs off. */
+	u32 (*post_send_ud)(struct dat_object *ep, int count, const struct dat_lmr_triplet *iov,
+			    struct dat_ib_ah *ah, union dat_context cookie, u32 flags);
+
 	/* private: */
 };
 

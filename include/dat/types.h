@@ -46,6 +46,13 @@ enum dat_handle_type {
 	DAT_HANDLE_TYPE_RMR	= 7,
 	DAT_HANDLE_TYPE_RSP	= 8,
 	DAT_HANDLE_TYPE_SRQ	= 9,
+	DAT_HANDLE_TYPE_AH	= 10,	/* beyond DAT 1.2: see <dat/ext_ud.h> */
+};
+
+/* Beyond DAT 1.2: the connection managers. */
+enum dat_cm {
+	DAT_CM_RDMA	= 0,	/* rdma_cm */
+	DAT_CM_UD	= 1,	/* uDAPL's ucm, over datagrams */
 };
 
 /* The consumer's own value: a cookie, or the context of a handle. */

@@ -14,7 +14,8 @@
 extern struct kunit_suite codes_suite, handles_suite, ia_suite, limits_suite, evd_suite,
 	upcall_suite, states_suite, connect_suite, disconnect_suite, modify_suite, listen_suite,
 	address_suite, post_suite, transfer_suite, lmr_suite, rmr_suite, srq_suite, fast_suite,
-	scatter_suite, extensions_suite, ends_suite, traps_suite, wildcard_suite;
+	scatter_suite, extensions_suite, ends_suite, traps_suite, wildcard_suite, datagram_suite,
+	ucm_suite;
 
 #define CONFORMANCE_SUITE(subject)				\
 	struct kunit_suite subject##_suite = {			\
@@ -68,6 +69,10 @@ struct rig *connected_rig(struct kunit *test, const struct dat_ep_attr *attr);
 
 u32 send_empty(struct kit_end *end, u64 cookie, enum dat_completion_flags flags);
 u32 recv_empty(struct kit_end *end, u64 cookie);
+/* Modest attributes of a datagram EP. This skips the case if the adapter has none. */
+struct dat_ep_attr datagram_attr(struct kit *kit);
+u32 send_datagram(struct kit_end *end, struct kit_buf *buf, u64 length, struct dat_ib_ah *ah,
+		  u64 cookie, enum dat_completion_flags flags);
 /* Pass an empty message. Afterwards the sender's earlier writes have landed. */
 void ping(struct kit_end *from, struct kit_end *to);
 /* Send src from a to b, and check the data. */

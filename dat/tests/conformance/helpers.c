@@ -41,6 +41,24 @@ u32 recv_empty(struct kit_end *end, u64 cookie)
 	return dat_ep_post_recv(end->ep, 0, NULL, kit_cookie(cookie), 0);
 }
 
+struct dat_ep_attr datagram_attr(struct kit *kit)
+{
+	struct dat_ep_attr attr = kit_ep_attr(kit);
+
+	need_extension(kit, DAT_EXT_UD);
+	attr.service_type = DAT_IB_SERVICE_TYPE_UD;
+	attr.max_recv_iov = min(attr.max_recv_iov, kit->attr.max_iov_segments_per_dto - 2);
+	return attr;
+}
+
+u32 send_datagram(struct kit_end *end, struct kit_buf *buf, u64 length, struct dat_ib_ah *ah,
+		  u64 cookie, enum dat_completion_flags flags)
+{
+	struct dat_lmr_triplet message = kit_local(buf, 0, length);
+
+	return dat_ib_post_send_ud(end->ep, 1, &message, ah, kit_cookie(cookie), flags);
+}
+
 void ping(struct kit_end *from, struct kit_end *to)
 {
 	struct kunit *test = from->kit->test;

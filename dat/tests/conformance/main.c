@@ -10,7 +10,7 @@
 	    &modify_suite, &listen_suite, &address_suite, &post_suite,		\
 	    &transfer_suite, &lmr_suite, &rmr_suite, &srq_suite, &fast_suite,	\
 	    &scatter_suite, &extensions_suite, &ends_suite, &traps_suite,	\
-	    &wildcard_suite)
+	    &wildcard_suite, &datagram_suite, &ucm_suite)
 #define AS_ARRAY(...)	{ __VA_ARGS__ }
 
 #ifdef CONFIG_KUNIT

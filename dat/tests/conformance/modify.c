@@ -26,7 +26,7 @@ static void null_attributes_give_the_defaults(struct kunit *test)
 static void create_and_modify_refuse_undefined_values(struct kunit *test)
 {
 	static const struct dat_ep_attr bad[] = {
-		{ .service_type = 1 },
+		{ .service_type = 2 },
 		{ .qos = 0x10 },
 		{ .recv_completion_flags = SUPPRESS },
 		{ .recv_completion_flags = SOLICITED | UNSIGNALLED },

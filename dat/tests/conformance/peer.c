@@ -2,15 +2,17 @@
 /*
  * A DAT peer always finishes the handshake at once. To hold an acceptor in
  * COMPLETION_PENDING, this one uses rdma_cm with no queue pair, which leaves
- * the last of the three messages to the caller, and never sends it.
+ * the last of the three messages to the caller, and never sends it. To the UD
+ * manager, a script does the same.
  */
 #include <linux/in.h>
 #include <rdma/rdma_cm.h>
-#include "conformance.h"
+#include "script.h"
 
 struct mute_peer {
 	struct rdma_cm_id *id;
 	struct completion resolved;
+	struct script *script;
 };
 
 static int mute_peer_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -24,16 +26,23 @@ static int mute_peer_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-void mute_peer_leave(struct mute_peer *peer)
+static void mute_peer_destroy_id(struct mute_peer *peer)
 {
 	if (!IS_ERR_OR_NULL(peer->id))
 		rdma_destroy_id(peer->id);
 	peer->id = NULL;
 }
 
+void mute_peer_leave(struct mute_peer *peer)
+{
+	if (peer->script)
+		script_send(peer->script, REFUSE, SCRIPT_HEADER);
+	mute_peer_destroy_id(peer);
+}
+
 static void mute_peer_free(struct kunit_resource *resource)
 {
-	mute_peer_leave(resource->data);
+	mute_peer_destroy_id(resource->data);
 	kfree(resource->data);
 }
 
@@ -50,6 +59,11 @@ struct mute_peer *mute_peer_dial(struct kit *kit, u64 qual)
 	KIT_TRUE(test, peer);
 	init_completion(&peer->resolved);
 	KIT_TRUE(test, kunit_alloc_resource(test, NULL, mute_peer_free, GFP_KERNEL, peer));
+	if (kit_options.cm) {
+		peer->script = script_start(kit, qual);
+		script_send(peer->script, REQ, SCRIPT_HEADER);
+		return peer;
+	}
 
 	/* Both families keep the port in the same place. */
 	((struct sockaddr_in *)&to)->sin_port = htons(qual);

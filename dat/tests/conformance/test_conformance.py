@@ -18,7 +18,7 @@ UNROUTED = "2001:db8:ffff::1"
 
 @pytest.fixture
 def conform(guest, kunit, request):
-    def run(only=None, **settings):
+    def run(only=None, cm=0, **settings):
         settings["max_objects"] = MAX_OBJECTS
         before = {name: guest.run(f"cat {PARAMETERS}/{name}").stdout.strip() for name in settings}
         for name, value in settings.items():
@@ -29,7 +29,7 @@ def conform(guest, kunit, request):
         guest.run("rmmod dat_conformance dat_kit", check=False)
         # The long cases wait for timers of ours and of the kernel, whatever the driver.
         slow = request.config.getoption("slow") and not guest.model
-        guest.load("dat_kit", ia=guest.ia, slow=slow, unrouted=UNROUTED, **silent)
+        guest.load("dat_kit", ia=guest.ia, slow=slow, cm=cm, unrouted=UNROUTED, **silent)
         cases = kunit("dat_conformance", only=only)
         for name, value in before.items():
             guest.run(f"echo {value} >{PARAMETERS}/{name}")
@@ -46,6 +46,16 @@ def test_conformance(conform):
     suites = {case.name.partition(".")[0] for case in conform()}
     assert suites == {f"dat_{file.stem}" for file in Path(__file__).parent.glob("*.c")
                       if "KUNIT_CASE" in file.read_text()}
+
+
+@pytest.mark.on(slow=["6.12/rxe", "6.12/ib", "debug/rxe"])
+def test_conformance_over_the_ud_manager(conform):
+    conform(cm=1)
+
+
+@pytest.mark.on("6.12/rxe", "6.12/ib@mlx5")
+def test_connecting_over_the_ud_manager(conform):
+    conform("dat_connect", cm=1)
 
 
 @pytest.mark.on(slow=["6.12/roce"], iommu=True)

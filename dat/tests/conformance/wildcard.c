@@ -45,6 +45,7 @@ static struct dat_listener_attr new_service(struct kit *kit)
 	memset(&service, 0, sizeof(service));
 	return (struct dat_listener_attr){
 		.conn_qual = free_qual(kit),
+		.cm = kit_options.cm,
 		.add = service_add,
 		.request = service_request,
 		.remove = service_remove,

@@ -24,6 +24,8 @@ module_param_named(unrouted, kit_options.unrouted, charp, 0444);
 MODULE_PARM_DESC(unrouted, "An address to which this machine has no route");
 module_param_named(slow, kit_options.slow, bool, 0444);
 MODULE_PARM_DESC(slow, "Also run the cases that wait for many seconds");
+module_param_named(cm, kit_options.cm, uint, 0444);
+MODULE_PARM_DESC(cm, "The connection manager of each IA: 0 for rdma_cm, 1 for the UD one");
 
 struct kit_allocation {
 	struct list_head node;
@@ -95,6 +97,8 @@ struct kit *kit_open(struct kunit *test, const char *name)
 	KIT_OK(test, dat_ia_query(kit->ia, NULL, DAT_IA_FIELD_ALL, &kit->attr,
 				  DAT_PROVIDER_FIELD_ALL, &kit->provider));
 	KIT_OK(test, dat_registry_query(name, &status, NULL, 0));
+	if (kit_options.cm)
+		KIT_OK(test, dat_ia_set_cm(kit->ia, kit_options.cm));
 	KIT_OK(test, dat_pz_create(kit->ia, &kit->pz));
 
 	kit->iwarp = status.transport == DAT_TRANSPORT_IWARP;

@@ -25,6 +25,7 @@ struct kit_options {
 	char *silent;
 	char *unrouted;
 	bool slow;
+	unsigned int cm;
 };
 
 extern struct kit_options kit_options;

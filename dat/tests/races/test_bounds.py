@@ -187,4 +187,5 @@ def test_closing_and_reconnecting_need_no_io_and_no_new_worker(guest):
     run_with(guest, "ia=$IA scenario=reconnect_without_io count=2",
              f"ip address add {address}; sleep 1; ip address delete {address}; sleep 1")
     rescuers = re.findall(r"^kworker/R-(ibd\w*)", guest.run("cat /proc/[0-9]*/comm").stdout, re.M)
-    assert set(rescuers) == {"ibd", "ibd_sync", "ibd_conn", "ibd_connect", "ibd_registrar"}
+    assert set(rescuers) == {"ibd", "ibd_sync", "ibd_conn", "ibd_connect", "ibd_registrar",
+                             "ibd_ah"}

@@ -51,6 +51,9 @@ bool walk_site_open(struct walker *w)
 	site->home = pinned(site, DAT_HANDLE_TYPE_PZ);
 	walk_publish(site->home, pz);
 	waive_missing_features(&round->limits);
+	walk_waive_datagrams(&round->limits);
+	if (CALL(w, dat_ia_set_cm, ia, round->cm))
+		round->cm = DAT_CM_RDMA;
 	if (!walk_buffer_init(&site->loose, false))
 		return true;
 	ret = DAT_ERROR(DAT_INSUFFICIENT_RESOURCES, DAT_RESOURCE_MEMORY);
@@ -366,6 +369,8 @@ static void name_numbers(struct walker *w)
 	u32 number = walk_below(w, U32_MAX) >> walk_below(w, 32);
 	struct dat_event event = { .event_number = number };
 
+	walk_count_call(WALK_dat_ib_is_address,
+			!dat_ib_is_address((struct sockaddr *)&w->site->round->address));
 	walk_count_call(WALK_dat_errno, dat_errno(number) <= 0);
 	walk_count_call(WALK_dat_dto_errno, dat_dto_errno(number) <= 0);
 	walk_count_call(WALK_dat_event_errno, dat_event_errno(&event) <= 0);

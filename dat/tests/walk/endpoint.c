@@ -35,7 +35,7 @@ static bool is_in_state(struct walk_object *ep, enum dat_ep_state wanted)
 
 bool walk_is_connected(struct walk_object *ep)
 {
-	return is_in_state(ep, DAT_EP_STATE_CONNECTED);
+	return !ep->ep.datagram && is_in_state(ep, DAT_EP_STATE_CONNECTED);
 }
 
 bool walk_is_unconnected(struct walk_object *ep)

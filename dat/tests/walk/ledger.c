@@ -250,6 +250,11 @@ struct walk_object *walk_completed(struct walk_round *round,
 	post->completed = true;
 	spin_unlock_bh(&post->queue->lock);
 
+	if (dat_ib_ud_sender(event)) {
+		walk_count_call(WALK_dat_ib_ud_sender, true);
+		if (post->call != WALK_dat_ib_post_recv_ud)
+			blame(post, "has a sender");
+	}
 	walk_count(failed ? WALK_FAILED : WALK_SUCCEEDED);
 	if (owner->kind == DAT_HANDLE_TYPE_EP)
 		return owner;

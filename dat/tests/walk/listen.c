@@ -31,7 +31,11 @@ void walk_psp_create(struct walker *w)
 		ret = CALL(w, dat_psp_create_any, ia, &psp->conn_qual, evd, flags, &handle);
 	} else {
 		psp->conn_qual = choose_port(w);
-		if (walk_one_in(w, 2))
+		if (!w->bad_value && walk_one_in(w, 3))
+			ret = CALL(w, dat_psp_create_attr, ia,
+				   &(struct dat_psp_attr){ psp->conn_qual, evd, flags,
+							   .cm = w->site->round->cm }, &handle);
+		else if (walk_one_in(w, 2))
 			ret = CALL(w, dat_psp_create, ia, psp->conn_qual, evd, flags, &handle);
 		else
 			ret = CALL(w, dat_psp_create_at, ia, psp->conn_qual, evd, flags,

@@ -66,6 +66,7 @@ static const char *const call_names[WALK_CALLS] = {
 static const struct walk_step *const step_tables[] = {
 	walk_adapter_steps, walk_event_steps, walk_memory_steps,
 	walk_endpoint_steps, walk_listen_steps, walk_post_steps,
+	walk_datagram_steps,
 };
 
 static atomic_t tallies[WALK_TALLIES];
@@ -256,6 +257,7 @@ static void run_round(struct walk_round *round, struct walk_thread *thread)
 	walker_init(&w, NULL, rounds * (WALK_MAX_THREADS + 1));
 	w.calm = true;
 	round->quiet = true;
+	round->cm = rounds % 4 < 2 ? DAT_CM_RDMA : DAT_CM_UD;
 	for (int i = 0; i < WALK_SITES && opened; i++) {
 		w.site = &round->sites[i];
 		w.site->round = round;

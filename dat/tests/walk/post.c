@@ -39,9 +39,9 @@ static bool draft_on(struct walker *w, struct draft *draft, struct walk_object *
 	return draft->post;
 }
 
-static bool draft_request(struct walker *w, struct draft *draft)
+static bool draft_request_on(struct walker *w, struct draft *draft, walk_filter filter)
 {
-	if (!draft_on(w, draft, walk_pick(w, DAT_HANDLE_TYPE_EP, walk_is_connected)))
+	if (!draft_on(w, draft, walk_pick(w, DAT_HANDLE_TYPE_EP, filter)))
 		return false;
 	draft->post->suppressed = walk_one_in(w, 5);
 	if (draft->post->suppressed)
@@ -53,6 +53,11 @@ static bool draft_request(struct walker *w, struct draft *draft)
 	if (walk_one_in(w, 16))
 		draft->flags |= DAT_COMPLETION_UNSIGNALLED_FLAG;
 	return true;
+}
+
+static bool draft_request(struct walker *w, struct draft *draft)
+{
+	return draft_request_on(w, draft, walk_is_connected);
 }
 
 static union dat_context begin_request(struct walker *w, struct draft *draft)
@@ -131,6 +136,9 @@ void walk_post_receive(struct walker *w, struct walk_object *ep)
 	if (srq)
 		POST(w, &draft, dat_srq_post_recv, walk_subject(w, srq), draft.segments,
 		     triplets(w, &draft), cookie);
+	else if (ep->ep.datagram)
+		POST(w, &draft, dat_ib_post_recv_ud, walk_subject(w, ep), draft.segments,
+		     triplets(w, &draft), cookie, draft.flags);
 	else
 		POST(w, &draft, dat_ep_post_recv, walk_subject(w, ep), draft.segments,
 		     triplets(w, &draft), cookie, draft.flags);
@@ -156,6 +164,25 @@ static bool ready_peer(struct walker *w, struct draft *draft)
 	if (!peer->ep.srq && !dat_ep_recv_query(peer->handle, &held, NULL) && held < 2)
 		walk_post_receive(w, peer);
 	return true;
+}
+
+static bool is_aimed(struct walk_object *ep)
+{
+	return READ_ONCE(ep->ep.ah);
+}
+
+static void send_datagram(struct walker *w)
+{
+	u32 length = 1 + walk_below(w, WALK_CELL);
+	union dat_context cookie;
+	struct draft draft;
+
+	if (!draft_request_on(w, &draft, is_aimed) || !is_aimed(draft.ep) || !ready_peer(w, &draft))
+		return;
+	cut(w, &draft, walk_below(w, PAGE_SIZE - length), length);
+	cookie = begin_request(w, &draft);
+	POST(w, &draft, dat_ib_post_send_ud, walk_subject(w, draft.ep), draft.segments,
+	     triplets(w, &draft), walk_handle(w, READ_ONCE(draft.ep->ep.ah)), cookie, draft.flags);
 }
 
 static void send(struct walker *w)
@@ -333,6 +360,7 @@ static void bind(struct walker *w)
 const struct walk_step walk_post_steps[] = {
 	{ receive,	30,	WALK_IN_SOFTIRQ },
 	{ send,		170,	WALK_IN_SOFTIRQ },
+	{ send_datagram, 40,	WALK_IN_SOFTIRQ },
 	{ rdma_write,	70,	WALK_IN_SOFTIRQ },
 	{ rdma_read,	70,	WALK_IN_SOFTIRQ },
 	{ read_chain,	15,	WALK_IN_SOFTIRQ },

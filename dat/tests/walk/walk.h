@@ -63,7 +63,7 @@ enum walk_tally {
 
 /* The kinds of object: enum dat_handle_type, and then these. */
 enum {
-	WALK_WATCH = DAT_HANDLE_TYPE_SRQ + 1,
+	WALK_WATCH = DAT_HANDLE_TYPE_AH + 1,
 	WALK_ROUTE,
 	WALK_KINDS
 };
@@ -134,6 +134,8 @@ struct walk_ep {
 	struct walk_queue receives;
 	struct walk_object *peer;
 	struct walk_object *srq;
+	struct walk_object *ah;	/* the latest of a datagram EP */
+	bool datagram;
 	atomic_t attempts;
 	atomic_t established;
 	atomic_t ended;
@@ -194,6 +196,7 @@ struct walk_round {
 	struct walk_site sites[WALK_SITES];
 	struct sockaddr_storage address;
 	struct dat_ia_attr limits;
+	enum dat_cm cm;
 	bool quiet;			/* upcalls take no more steps */
 	atomic_t upcall_steps;		/* that are running */
 	atomic_t num_objects[WALK_KINDS];
@@ -317,6 +320,11 @@ void walk_psp_create(struct walker *w);
 void walk_sp_free(struct walker *w, struct walk_object *sp);
 void walk_cr_arrived(struct walk_site *site, struct dat_cr *handle);
 void walk_cr_reject(struct walker *w, struct walk_object *cr);
+
+/* datagram.c */
+extern const struct walk_step walk_datagram_steps[];
+bool walk_is_datagram(struct walk_object *ep);
+void walk_waive_datagrams(const struct dat_ia_attr *limits);
 
 /* post.c */
 extern const struct walk_step walk_post_steps[];

@@ -14,10 +14,6 @@
 #include "ep/state.h"
 #include "queue/trace.h"
 
-#define IBD_RESOLVE_MS		5000
-#define IBD_RETRIES		6	/* rxe takes 7 for infinity */
-#define IBD_RNR_RETRIES		7	/* infinity */
-#define IBD_ROCE_ACK_TIMEOUT	18	/* 4.096 us << 18, about a second */
 #define IBD_MAX_NEW_PORTS	8
 /* A passing state of the fabric is waited out in so many pauses. */
 #define IBD_MAX_PAUSES		50
@@ -30,7 +26,7 @@
 /* This one is ours, for a full backlog. To any other peer it is a plain refusal. */
 #define IBD_BUSY_MARKER		"busy"
 
-static_assert(IBD_RDMA_PRIVATE_DATA <= IBD_PRIVATE_ROOM);
+static_assert(IBD_MAX_PRIVATE_DATA <= IBD_PRIVATE_ROOM);
 
 struct ibd_rdma_conn {
 	struct ibd_conn conn;
@@ -71,19 +67,18 @@ static struct ibd_rdma_conn *to_rdma_conn(struct ibd_conn *conn)
 	return container_of(conn, struct ibd_rdma_conn, conn);
 }
 
-/* @cause and @what become the EP's first error, unless the first is DAT_END_NONE. */
 static void ibd_rdma_fail(struct ibd_rdma_conn *rc, enum ibd_reason reason,
 			  enum dat_end_reason cause, const char *what)
 {
-	struct ibd_ep *ep = rc->conn.ep;
-
 	lockdep_assert_held(&rc->mutex);
 
-	ibd_ep_lock(ep);
-	if (!rc->conn.reason && cause)
-		ibd_queues_note_error(&ep->queues, cause, what);
-	ibd_conn_end(&rc->conn, reason);
-	ibd_ep_unlock(ep);
+	ibd_conn_fail(&rc->conn, reason, cause, what);
+}
+
+/* InfiniBand and RoCE pad a reply far beyond what a consumer can have sent. */
+static u8 ibd_private_size(u8 length)
+{
+	return min_t(u8, length, IBD_MAX_PRIVATE_DATA);
 }
 
 /* Ends the conn if a step has returned an error. */
@@ -125,7 +120,7 @@ static void ibd_rdma_tune(struct ibd_rdma_conn *rc)
 	if (rc->conn.params.path.tos)
 		rdma_set_service_type(rc->id, rc->conn.params.path.tos);
 	if (rc->conn.ia->limits.transport == DAT_TRANSPORT_ROCE)
-		rdma_set_ack_timeout(rc->id, IBD_ROCE_ACK_TIMEOUT);
+		rdma_set_ack_timeout(rc->id, IBD_ACK_TIMEOUT);
 }
 
 static void ibd_rdma_resolve(struct ibd_rdma_conn *rc)
@@ -215,7 +210,7 @@ static void ibd_rdma_established(struct ibd_rdma_conn *rc, const struct rdma_con
 	if (conn->passive)
 		ibd_conn_establish(conn, NULL, 0);
 	else
-		ibd_conn_establish(conn, reply->private_data, reply->private_data_len);
+		ibd_conn_establish(conn, reply->private_data, ibd_private_size(reply->private_data_len));
 	ibd_ep_unlock(conn->ep);
 }
 
@@ -260,12 +255,8 @@ static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 		ibd_rdma_check(rc, nobody ? -ECONNREFUSED : -ECONNRESET,
 			       "the request was refused or withdrawn");
 	} else {
-		ibd_ep_lock(conn->ep);
-		if (!conn->reason)
-			ibd_conn_keep_private(conn, reply->private_data + IBD_REJECT_MARKER_SIZE,
-					      reply->private_data_len - IBD_REJECT_MARKER_SIZE);
-		ibd_conn_end(conn, IBD_END_REJECTED);
-		ibd_ep_unlock(conn->ep);
+		ibd_conn_rejected(conn, reply->private_data + IBD_REJECT_MARKER_SIZE,
+				  ibd_private_size(reply->private_data_len - IBD_REJECT_MARKER_SIZE));
 	}
 }
 
@@ -447,7 +438,7 @@ struct ibd_conn *ibd_rdma_conn_of_request(struct ibd_ia *ia, const struct ibd_cm
 	params->reads_in = request->responder_resources;
 	params->reads_out = request->initiator_depth;
 	if (request->private_data) {
-		params->size = min_t(u8, request->private_data_len, IBD_RDMA_PRIVATE_DATA);
+		params->size = ibd_private_size(request->private_data_len);
 		memcpy(params->data, request->private_data, params->size);
 	}
 	rc->conn.passive = true;
@@ -513,7 +504,7 @@ void ibd_rdma_accept(struct ibd_conn *conn, const void *data, u8 size)
 /* If this fails, the sender has given up, or sees a plain refusal at the release. */
 void ibd_rdma_reject(struct ibd_conn *conn, const void *data, u8 size)
 {
-	u8 message[IBD_REJECT_MARKER_SIZE + IBD_RDMA_PRIVATE_DATA] = IBD_REJECT_MARKER;
+	u8 message[IBD_REJECT_MARKER_SIZE + IBD_MAX_PRIVATE_DATA] = IBD_REJECT_MARKER;
 
 	if (size)
 		memcpy(message + IBD_REJECT_MARKER_SIZE, data, size);

@@ -6,9 +6,6 @@
 #include "cm/rdma/id.h"
 #include "ep/conn.h"
 
-/* This is what a request has room for on InfiniBand and RoCE. */
-#define IBD_RDMA_PRIVATE_DATA	56
-
 int ibd_rdma_conns_init(void);
 void ibd_rdma_conns_exit(void);
 struct ibd_conn *ibd_rdma_conn_of_request(struct ibd_ia *ia, const struct ibd_cm_ops *cm,

@@ -11,7 +11,7 @@
 
 #define IBD_CONNECT_GRACE	msecs_to_jiffies(250)
 
-/* Returns NULL if there is no memory, which is all that can go wrong. */
+/* These return NULL if there is no memory, which is all that can go wrong. */
 struct rdma_cm_id *ibd_id_create(struct net *net, rdma_cm_event_handler handler, void *context)
 {
 	struct rdma_cm_id *id = rdma_create_id(net, handler, context, RDMA_PS_TCP, IB_QPT_RC);
@@ -19,17 +19,12 @@ struct rdma_cm_id *ibd_id_create(struct net *net, rdma_cm_event_handler handler,
 	return IS_ERR(id) ? NULL : id;
 }
 
-/* The handshake lets each side set some of these for the other. Our consumer has the last word. */
-static void ibd_apply_path(struct ib_qp_attr *attr, const struct dat_ep_path *path)
+/* For the datagram service, by which one UD manager finds another. */
+struct rdma_cm_id *ibd_id_create_ud(struct net *net, rdma_cm_event_handler handler, void *context)
 {
-	if (path->options & DAT_PATH_TOS && attr->ah_attr.type == RDMA_AH_ATTR_TYPE_ROCE)
-		rdma_ah_retrieve_grh(&attr->ah_attr)->traffic_class = path->tos;
-	if (path->options & DAT_PATH_ACK_TIMEOUT)
-		attr->timeout = path->ack_timeout;
-	if (path->options & DAT_PATH_RETRY_COUNT)
-		attr->retry_cnt = path->retry_count;
-	if (path->options & DAT_PATH_RNR_RETRY_COUNT)
-		attr->rnr_retry = path->rnr_retry_count;
+	struct rdma_cm_id *id = rdma_create_id(net, handler, context, RDMA_PS_UDP, IB_QPT_UD);
+
+	return IS_ERR(id) ? NULL : id;
 }
 
 static int ibd_id_move_qp(struct rdma_cm_id *id, struct ib_qp *qp, enum ib_qp_state state, u8 reads,
@@ -43,8 +38,7 @@ static int ibd_id_move_qp(struct rdma_cm_id *id, struct ib_qp *qp, enum ib_qp_st
 		return err;
 	attr.max_dest_rd_atomic = reads;
 	attr.max_rd_atomic = reads;
-	/* The default makes a late receive cost 655 ms. */
-	attr.min_rnr_timer = IB_RNR_TIMER_001_28;
+	attr.min_rnr_timer = IBD_RNR_TIMER;
 	if (path)
 		ibd_apply_path(&attr, path);
 	return ib_modify_qp(qp, &attr, mask);

@@ -5,8 +5,9 @@
 
 #include <rdma/rdma_cm.h>
 
-#include "core/adapter.h"
+#include "cm/attr.h"
 
+#define IBD_RESOLVE_MS		5000
 /*
  * rdma_cm misses a neighbour's answer that comes at once, as on veth, and then looks again
  * only at its timeout. So the first try to resolve an address gets just this long.
@@ -23,6 +24,7 @@ struct ibd_connector {
 };
 
 struct rdma_cm_id *ibd_id_create(struct net *net, rdma_cm_event_handler handler, void *context);
+struct rdma_cm_id *ibd_id_create_ud(struct net *net, rdma_cm_event_handler handler, void *context);
 int ibd_id_init_qp(struct rdma_cm_id *id, struct ib_qp *qp);
 int ibd_id_ready_qp(struct rdma_cm_id *id, struct ib_qp *qp, u8 reads_in, u8 reads_out,
 		    const struct dat_ep_path *path);

@@ -3,6 +3,8 @@
  * Listening over rdma_cm. A wildcard would listen on every adapter, so a service point has
  * one listener for each address of its port, and the set follows changes.
  *
+ * A service point of the UD manager listens in the same way, but on the datagram service.
+ *
  * The list of listeners belongs to the holder of ia->mutex, or to the worker that it waits for.
  */
 #include <linux/sched/mm.h>
@@ -47,12 +49,24 @@ static int ibd_listener_request(struct ibd_sp *sp, struct rdma_cm_id *id,
 	return conn ? 0 : -ENOMEM;
 }
 
+/* Tells a peer the QP of our UD manager. The id has then done its job. */
+static int ibd_listener_name_manager(struct ibd_sp *sp, struct rdma_cm_id *id)
+{
+	struct rdma_conn_param param = { .qp_num = READ_ONCE(sp->manager_qpn), .qkey = IBD_QKEY };
+
+	if (ibd_id_is_on(id, sp->ia->port))
+		rdma_accept(id, &param);
+	return -ECONNREFUSED;
+}
+
 static int ibd_listener_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct ibd_listener *listener = id->context;
 
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST) {
 		WRITE_ONCE(listener->used, true);
+		if (id->qp_type == IB_QPT_UD)
+			return ibd_listener_name_manager(listener->sp, id);
 		return ibd_listener_request(listener->sp, id, &event->param.conn);
 	}
 
@@ -99,7 +113,8 @@ static int ibd_listener_create(struct ibd_sp *sp, const union ibd_addr *addr)
 
 	if (!listener)
 		return -ENOMEM;
-	id = ibd_id_create(sp->ia->net, ibd_listener_event, listener);
+	id = sp->manager_qpn ? ibd_id_create_ud(sp->ia->net, ibd_listener_event, listener) :
+			       ibd_id_create(sp->ia->net, ibd_listener_event, listener);
 	if (!id) {
 		kfree(listener);
 		return -ENOMEM;

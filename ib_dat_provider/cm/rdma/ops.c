@@ -10,8 +10,9 @@ static struct ibd_conn *ibd_rdma_create_conn(struct ibd_ia *ia)
 }
 
 const struct ibd_cm_ops ibd_rdma_cm_ops = {
-	.max_private_data	= IBD_RDMA_PRIVATE_DATA,
+	.max_private_data	= IBD_MAX_PRIVATE_DATA,
 	.create			= ibd_rdma_create_conn,
+	.aim			= ibd_conn_aim_by_ip,
 	.connect		= ibd_rdma_connect,
 	.accept			= ibd_rdma_accept,
 	.reject			= ibd_rdma_reject,

@@ -3,8 +3,10 @@
 #ifndef IBD_CM_RDMA_ROUTE_H
 #define IBD_CM_RDMA_ROUTE_H
 
-#include <dat/provider.h>
+#include "core/av.h"
 
 u32 ibd_route_resolve(struct dat_route_query *query, struct net *net);
+int ibd_route_find_manager(struct dat_route_query *query, struct net *net, struct ibd_port *port,
+			   struct ibd_av *manager, u8 *mtu);
 
 #endif /* IBD_CM_RDMA_ROUTE_H */

@@ -316,5 +316,9 @@ const struct fault_case fault_cases[] = {
 	{ "watch", watch_registry, RIG_NOTHING, RIG_NOTHING },
 	{ "route", find_route, RIG_OPEN, RIG_OPEN },
 	{ "call_layer", use_call_layer, RIG_OPEN, RIG_OPEN },
+	/* These need the parameter ud. */
+	{ "datagram_posts", datagram_rounds, RIG_EPS, RIG_SRQ },
+	{ "datagram_reset", datagram_reset, RIG_EPS, RIG_SRQ },
+	{ "datagram_connect", datagram_connect, RIG_EPS, RIG_SRQ },
 	{}
 };

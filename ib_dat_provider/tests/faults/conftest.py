@@ -7,9 +7,9 @@ COMMAND = "/sys/module/dat_faults/parameters/command"
 
 
 class Consumer:
-    def __init__(self, guest):
+    def __init__(self, guest, **parameters):
         self.guest = guest
-        guest.load("dat_faults")
+        guest.load("dat_faults", **parameters)
 
     def attempt(self, *commands):
         """Run commands until a check fails. The job's stdout is their report."""
@@ -40,3 +40,9 @@ class Consumer:
 @pytest.fixture
 def consumer(guest):
     return Consumer(guest)
+
+
+@pytest.fixture
+def ud_consumer(guest):
+    """One that connects through the UD manager, and has a datagram EP in each rig."""
+    return Consumer(guest, ud=True)

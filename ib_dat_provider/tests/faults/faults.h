@@ -76,12 +76,21 @@ struct rig_region {
 	u64 address;
 };
 
+struct rig_datagram {
+	struct dat_evd *evd;
+	struct dat_ep *ep;
+	struct dat_ib_ah *ah;
+	bool sending, receiving;
+	u8 rounds;
+};
+
 /* Part of the module's image, so it goes when the module does and no sooner. */
 struct rig_memory {
 	struct {
 		u8 source[2 * PAGE_SIZE];
 		u8 sink[2 * PAGE_SIZE];
 		u8 inbox[PAGE_SIZE];
+		u8 datagrams[2][PAGE_SIZE / 2];
 	} local;
 	u8 target[2 * PAGE_SIZE];
 	u8 mapped[PAGE_SIZE];
@@ -97,6 +106,7 @@ struct rig {
 	struct rig_memory *memory;
 	bool softirq;		/* DTO upcalls in softirq context */
 	bool shared;		/* the server receives from the SRQ */
+	bool ud;		/* it uses the UD manager, and has a datagram EP too */
 	unsigned int dawdle_ms;	/* between a relay's read and its send */
 	enum rig_stage stage;
 
@@ -111,6 +121,7 @@ struct rig {
 	struct dat_srq *srq;
 	struct dat_psp *psp;
 	u64 qual;
+	struct rig_datagram datagram;
 
 	wait_queue_head_t wait;
 	spinlock_t lock;	/* what follows; held across posts to keep their order */
@@ -190,6 +201,16 @@ u32 traffic_post_receive(struct rig *rig, enum rig_queue_id queue);
 u32 traffic_start(struct rig *rig, enum rig_round round);
 u32 traffic_run(struct rig *rig, enum rig_round round);
 bool traffic_is_settled(const struct rig *rig, const struct rig_end *end);
+
+/* datagram.c */
+u32 datagram_open(struct rig *rig);
+void datagram_close(struct rig *rig);
+u32 datagram_round(struct rig *rig);
+void datagram_leave_work(struct rig *rig);
+void datagram_expect_gone(struct rig *rig);
+u32 datagram_rounds(struct rig *rig);
+u32 datagram_reset(struct rig *rig);
+u32 datagram_connect(struct rig *rig);
 
 /* calls.c */
 extern const struct fault_case fault_cases[];

@@ -70,6 +70,8 @@ static void hold_in_state(struct rig *rig, enum held_state state,
 		rig->stage = RIG_REQUESTED;
 		rig_must(rig, rig_connect(rig, silent, 7000));
 	}
+	if (rig->datagram.ep && state == HELD_IDLE)
+		datagram_leave_work(rig);
 }
 
 static void expect_progress(struct rig *rig)
@@ -143,6 +145,8 @@ int hold_use(char **argv)
 	if (rig_build(&rig, RIG_CONNECTED))
 		for (round = 0; round < ROUND_KINDS && !rig.failed; round++)
 			rig_must(&rig, traffic_run(&rig, round));
+	if (rig.datagram.ep)
+		rig_must(&rig, datagram_round(&rig));
 	rig_unbuild(&rig, RIG_NOTHING);
 	return 0;
 }
@@ -223,6 +227,8 @@ int hold_expect_gone(char **argv)
 		rig_await(rig, traffic_is_settled(rig, &rig->client));
 		expect_calls_abort(rig);
 		expect_queries_work(rig);
+		if (rig->ud)
+			datagram_expect_gone(rig);
 		if (rig->stage == RIG_CONNECTED)
 			expect_posts_flushed(rig);
 		if (rig->stage == RIG_LISTENING)

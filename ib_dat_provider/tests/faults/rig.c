@@ -3,12 +3,17 @@
  * Builds a rig stage by stage, and takes it down again. Making a stage may
  * fail. Undoing one, whole or half made, must always succeed.
  */
+#include <linux/module.h>
 #include <linux/vmalloc.h>
 #include <rdma/ib_addr.h>
 
 #include "faults.h"
 
 #define RIG_QUEUE_LENGTH 8
+
+static bool use_ud;
+module_param_named(ud, use_ud, bool, 0444);
+MODULE_PARM_DESC(ud, "Give every rig the UD manager and a datagram EP");
 
 #define rig_free(rig, free, handle) do {	\
 	if (handle)				\
@@ -74,6 +79,7 @@ static u32 make_ia(struct rig *rig)
 
 	rig->async_evd = NULL;
 	ret = dat_ia_open(rig->ia_name, RIG_QUEUE_LENGTH, &rig->async_evd, &rig->ia) ?:
+	      dat_ia_set_cm(rig->ia, rig->ud ? DAT_CM_UD : DAT_CM_RDMA) ?:
 	      dat_ia_query(rig->ia, NULL, DAT_IA_FIELD_ALL, &attr, 0, NULL);
 	if (ret)
 		return ret;
@@ -208,8 +214,10 @@ static void undo_rmr(struct rig *rig)
 static u32 make_srq(struct rig *rig)
 {
 	struct dat_srq_attr attr = { .max_recv_dtos = 4, .max_recv_iov = 1 };
+	u32 ret = dat_srq_create(rig->ia, rig->pz, &attr, &rig->srq);
 
-	return dat_srq_create(rig->ia, rig->pz, &attr, &rig->srq);
+	/* Not every adapter has SRQs. A case that needs one fails when it makes its EP. */
+	return DAT_GET_TYPE(ret) == DAT_MODEL_NOT_SUPPORTED ? DAT_SUCCESS : ret;
 }
 
 static void undo_srq(struct rig *rig)
@@ -253,7 +261,8 @@ static u32 make_eps(struct rig *rig)
 	u32 ret;
 
 	ret = dat_ep_create(rig->ia, rig->pz, dto, dto, rig->conn_evd, &attr, &rig->client.ep) ?:
-	      traffic_post_receive(rig, CLIENT_RECEIVES);
+	      traffic_post_receive(rig, CLIENT_RECEIVES) ?:
+	      (rig->ud ? datagram_open(rig) : DAT_SUCCESS);
 	if (ret)
 		return ret;
 	if (rig->shared)
@@ -273,6 +282,7 @@ static void undo_eps(struct rig *rig)
 {
 	rig_free_end(rig, &rig->client);
 	rig_free_end(rig, &rig->server);
+	datagram_close(rig);
 }
 
 static u32 make_psp(struct rig *rig)
@@ -417,6 +427,7 @@ void rig_init(struct rig *rig, const char *name, const char *ia_name, struct rig
 	rig->name = name;
 	rig->ia_name = ia_name;
 	rig->memory = memory;
+	rig->ud = use_ud;
 	init_waitqueue_head(&rig->wait);
 	spin_lock_init(&rig->lock);
 }

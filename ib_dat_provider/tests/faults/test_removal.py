@@ -69,6 +69,27 @@ def test_a_deleted_device_can_be_added_again_and_used(guest, consumer):
     assert_it_works(consumer)
 
 
+@pytest.mark.on("6.12/rxe", slow=["debug/rxe", "6.12/ib"])
+def test_datagram_eps_and_the_ud_manager_lose_their_device(guest, ud_consumer):
+    ud_consumer.hold()
+    guest.run("rdma link delete $DEVICE", timeout=30)
+    ud_consumer.tell("expect-seen $IA absent")
+    guest.plug()
+    ud_consumer.tell("expect-gone", "expect-adapter-blamed", "free")
+    assert_it_works(ud_consumer)
+
+
+@pytest.mark.on(slow=["debug/roce"])
+def test_the_ud_manager_ends_with_a_fatal_error_and_with_its_consumer(guest, ud_consumer):
+    ud_consumer.hold()
+    guest.run("echo $DEVICE >/sys/kernel/debug/strict_rdma/fatal")
+    ud_consumer.tell("expect-seen $IA absent", "expect-gone", "free")
+    guest.run("rdma link delete $DEVICE", timeout=30)
+    guest.plug()
+    ud_consumer.hold()
+    guest.unload("dat_faults", "ib_dat_provider")
+
+
 @everywhere
 def test_the_driver_unloads_under_a_consumer(guest, consumer):
     # siw stops its transmit threads before it removes its devices, and then waits

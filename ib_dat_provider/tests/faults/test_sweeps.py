@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
-CASES = re.findall(r'^\t\{ "(\w+)", ', (Path(__file__).parent / "calls.c").read_text(), re.M)
+ALL = re.findall(r'^\t\{ "(\w+)", ', (Path(__file__).parent / "calls.c").read_text(), re.M)
+CASES = [case for case in ALL if not case.startswith("datagram")]
+UD_CASES = ["ep_create", "connect", "accept", "reject", "disconnect", "abrupt_close",
+            *(case for case in ALL if case not in CASES)]
 NO_VERB = {"ia_open", "evd_create", "evd_resize", "ep_create", "ep_modify", "busy_port",
            "registry_query", "watch", "route"}
 # In these the stack allocates nothing itself, although a driver or rdma_cm may.
@@ -22,10 +25,10 @@ def failing_memory(guest):
     them the nodes of xarrays, which the DMA checker uses. So is iw_cm_listen(), which
     makes the same allocation for each place in the backlog. One address is enough.
 
-    On InfiniBand, what cma_ib_req_handler() allocates itself is left out instead. If that
+    On InfiniBand and RoCE, what cma_ib_req_handler() allocates itself is left out instead. If that
     fails it destroys the new id under the listener's lock, which lockdep takes for the same.
     """
-    module, function, depth = (("rdma_cm", "cma_ib_req_handler", 5) if guest.transport == "ib"
+    module, function, depth = (("rdma_cm", "cma_ib_req_handler", 5) if guest.transport != "strict"
                                else ("iw_cm", "iw_cm_listen", 32))
     symbols = guest.run(f"grep -F '[{module}]' /proc/kallsyms").stdout
     starts = {line.split()[2]: int(line.split()[0], 16) for line in symbols.splitlines()}
@@ -95,3 +98,18 @@ def test_any_allocation_of_the_first_registration_may_fail(consumer, failing_mem
 @pytest.mark.on(slow=["debug/strict"])
 def test_any_allocation_of_the_call_layer_may_fail(consumer, failing_memory):
     assert not sweep(consumer, "allocations", ["call_layer"])
+
+
+@pytest.mark.on(slow=["6.12/roce", "6.12/ib"])
+def test_any_verb_of_datagrams_and_their_manager_may_fail(ud_consumer):
+    assert not sweep(ud_consumer, "verbs", [*UD_CASES, "rsp"])
+
+
+@pytest.mark.on("6.12/roce@irdma")
+def test_a_datagram_ep_goes_on_whichever_verb_fails(ud_consumer):
+    assert not sweep(ud_consumer, "verbs", ["datagram_posts"])
+
+
+@pytest.mark.on(slow=["debug/roce"])
+def test_any_allocation_of_datagrams_and_their_manager_may_fail(ud_consumer, failing_memory):
+    assert not sweep(ud_consumer, "allocations", UD_CASES) - {"disconnect", "abrupt_close"}

@@ -13,7 +13,8 @@
  * struct strict_controls - switches and counters of the strict adapter
  * @fail_nth: set to N to fail the Nth verb from now; counts down to 0.
  *	Carrying out a send work request counts as a verb. Polling, arming and
- *	destroying do not: they cannot fail for a kernel consumer. Nor do datagrams.
+ *	destroying do not: they cannot fail for a kernel consumer. Nor do the datagrams
+ *	of the kernel's own QPs, or the many receives of a UD manager.
  * @verbs: verbs called so far
  * @violations: rules broken so far
  * @objects: live PDs, CQs, QPs, SRQs, MRs and listeners

@@ -213,7 +213,7 @@ static int strict_queue_send(struct strict_dev *dev, struct strict_qp *qp,
 	struct strict_wqe *wqe;
 	const char *broken;
 
-	if (connected && strict_verb_fails(dev, "post_send"))
+	if ((connected || strict_is_providers(qp->ib.pd)) && strict_verb_fails(dev, "post_send"))
 		return -ENOMEM;
 	if (qp->state < IB_QPS_RTS)
 		return strict_violation(dev, "send posted before the QP is ready");
@@ -285,7 +285,8 @@ static int strict_queue_receive(struct strict_dev *dev, struct strict_qp *qp,
 {
 	struct strict_wqe *wqe;
 
-	if (!READ_ONCE(strict_controls.instant) && (!qp || qp->ib.qp_type == IB_QPT_RC) &&
+	if (!READ_ONCE(strict_controls.instant) &&
+	    (!qp || qp->ib.qp_type == IB_QPT_RC || (wr->num_sge > 1 && strict_is_providers(qp->ib.pd))) &&
 	    strict_verb_fails(dev, "post_recv"))
 		return -ENOMEM;
 	if (qp && qp->state == IB_QPS_RESET)

@@ -358,4 +358,10 @@ int strict_address_init(struct strict_dev *dev, struct strict_address *address,
 			const struct rdma_ah_attr *attr);
 int strict_ud_execute(struct strict_qp *qp, struct strict_wqe *wqe);
 
+/* The kernel's own users of datagrams are not under test. */
+static inline bool strict_is_providers(const struct ib_pd *pd)
+{
+	return pd->res.kern_name && !strcmp(pd->res.kern_name, "ib_dat_provider");
+}
+
 #endif

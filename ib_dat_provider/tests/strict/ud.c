@@ -57,6 +57,9 @@ static int strict_create_ah(struct ib_ah *ibah, struct rdma_ah_init_attr *init,
 			    struct ib_udata *udata)
 {
 	might_sleep_if(init->flags & RDMA_CREATE_AH_SLEEPABLE);
+	if (strict_is_providers(ibah->pd) &&
+	    strict_verb_fails(to_strict(dev, ibah->device), "create_ah"))
+		return -ENOMEM;
 	return strict_address_init(to_strict(dev, ibah->device), &to_strict(ah, ibah)->address,
 				   init->ah_attr);
 }
@@ -237,7 +240,8 @@ int strict_ud_execute(struct strict_qp *qp, struct strict_wqe *wqe)
 		.pkey = dev->pkeys[qp->ib.qp_type == IB_QPT_GSI ? wqe->ud.pkey_index : qp->pkey_index],
 	};
 
-	if (!strict_buffer_of(&datagram.payload, qp, wqe, 0)) {
+	if (!strict_buffer_of(&datagram.payload, qp, wqe, 0) ||
+	    (strict_is_providers(qp->ib.pd) && strict_verb_fails(dev, "a datagram"))) {
 		strict_qp_fail(qp);
 		return IB_WC_LOC_PROT_ERR;
 	}
