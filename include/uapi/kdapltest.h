@@ -109,6 +109,7 @@ enum kdapltest_feature {
 #define KDAPLTEST_USE_RMR	0x2
 #define KDAPLTEST_USE_SRQ	0x4
 #define KDAPLTEST_NEED_ROUTE	0x8	/* connect only if a route leads through the IA */
+#define KDAPLTEST_USE_UD_CM	0x10	/* the peer must, too */
 
 /* Which of a path's numbers are set. */
 #define KDAPLTEST_PATH_TOS		0x1

@@ -4,7 +4,7 @@
 _kdapltest_words()
 {
 	local test=$1 previous=$2 operands=$3 common="-d --json --help"
-	local peer="-D -n -R --timeout --source --tos --ack-timeout --retries --rnr-retries"
+	local peer="-D -n -R --timeout --source --tos --ack-timeout --retries --rnr-retries --cm"
 	local memory="-M --rmr --srq"
 
 	case $test:$previous in
@@ -13,6 +13,7 @@ _kdapltest_words()
 	*:-R) echo BE HT LL EC PM ;;
 	*:-M) echo virtual physical platform ia ;;
 	*:-s | *:--source) compgen -A hostname ;;
+	*:--cm) echo rdma ud ;;
 	P:-m) echo b p ;;
 	F:-f) echo hwconn endpoint pz mem connmgt queryinfo ;;
 	*:-[nitwpmv] | *:--timeout | *:--sweep | *:--corrupt) ;;

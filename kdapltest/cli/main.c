@@ -32,6 +32,7 @@ static const char help[] =
 	"  -n PORT               the server's port (62000)\n"
 	"  -R BE|HT|LL|EC|PM     quality of service (BE)\n"
 	"  --source ADDRESS      connect from it, or listen only there\n"
+	"  --cm rdma|ud          the connection manager, the same at both ends (rdma)\n"
 	"  --tos N               IP's type of service, in place of -R\n"
 	"  --ack-timeout N       wait 4.096 us << N for an acknowledgement (18 on RoCE)\n"
 	"  --retries N           repeat a request so often (6)\n"

@@ -12,7 +12,7 @@
 
 enum {
 	JSON = 256, RMR, SRQ, SWEEP, TIMEOUT, CORRUPT, SOURCE, TOS, ACK_TIMEOUT, RETRIES,
-	RNR_RETRIES, HELP, SHOW_VERSION
+	RNR_RETRIES, CM, HELP, SHOW_VERSION
 };
 
 /* In the order in which they are applied. */
@@ -51,6 +51,7 @@ static const struct rule {
 	{ ACK_TIMEOUT, "--ack-timeout", required_argument, "STPQ" },
 	{ RETRIES, "--retries", required_argument, "STPQ" },
 	{ RNR_RETRIES, "--rnr-retries", required_argument, "STPQ" },
+	{ CM, "--cm", required_argument, "STPQ" },
 	{ HELP, "--help", no_argument, TEST_LETTERS },
 	{ SHOW_VERSION, "--version", no_argument, TEST_LETTERS },
 };
@@ -187,6 +188,17 @@ static bool set_qos(struct command *command, const struct given *option)
 	return true;
 }
 
+static bool set_cm(struct command *command, const struct given *option)
+{
+	static const char *const names[] = { "rdma", "ud", NULL };
+	__u32 choice;
+
+	if (!set_choice(command, option, &choice, names, "rdma or ud"))
+		return false;
+	command->config.flags |= choice ? KDAPLTEST_USE_UD_CM : 0;
+	return true;
+}
+
 static bool set_mode(struct command *command, const struct given *option)
 {
 	if (option->value[0] == 'p')
@@ -251,6 +263,8 @@ static bool apply_value(struct command *command, const struct given *option)
 	case RNR_RETRIES:
 		return set_path(command, option, KDAPLTEST_PATH_RNR_RETRY_COUNT,
 				&config->path.rnr_retry_count, 0, KDT_MAX_RETRIES);
+	case CM:
+		return set_cm(command, option);
 	case SWEEP:
 		return (parse_pair(option->value, &command->sweep_first, &command->sweep_last) &&
 			command->sweep_first && command->sweep_first <= command->sweep_last) ||

@@ -178,7 +178,7 @@ static const char *check_options(const struct kdapltest_config *config)
 	if (config->version != KDAPLTEST_ABI_VERSION)
 		return "the version is unknown";
 	if (config->flags & ~(KDAPLTEST_DEBUG | KDAPLTEST_USE_RMR | KDAPLTEST_USE_SRQ |
-			      KDAPLTEST_NEED_ROUTE) ||
+			      KDAPLTEST_NEED_ROUTE | KDAPLTEST_USE_UD_CM) ||
 	    !is_zero((const char *)config->reserved + sizeof(config->path),
 		     sizeof(config->reserved) - sizeof(config->path)))
 		return "an option is unknown";

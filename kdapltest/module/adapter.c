@@ -278,6 +278,9 @@ static int open_chosen(struct kdt_session *session, const struct ia_list *list)
 		ret = dat_evd_modify_upcall(async_evd, DAT_UPCALL_SINGLE_INSTANCE, &upcall);
 	if (ret != DAT_SUCCESS)
 		return kdt_fail(job, "cannot open %s: %s", adapter->name, dat_return_name(ret));
+	if (session->config.flags & KDAPLTEST_USE_UD_CM && dat_ia_set_cm(adapter->ia, DAT_CM_UD))
+		return kdt_fail(job, "%s is iWARP, which has no datagrams: leave out --cm ud",
+				adapter->name);
 
 	emit_summary(job, adapter);
 	return 0;

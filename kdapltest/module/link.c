@@ -188,7 +188,7 @@ static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_sta
 	if (link->ended == DAT_CONNECTION_EVENT_NON_PEER_REJECTED) {
 		kdt_emit(job, KDAPLTEST_RECORD_REACHED, NULL, 0);
 		return kdt_fail_as(job, if_absent,
-				   "no server listens at %pISc port %llu: run 'kdapltest -T S' there",
+				   "no server listens at %pISc port %llu: run 'kdapltest -T S' there, with the same --cm",
 				   &session->server, qualifier);
 	}
 	return kdt_check_cm(job) ?:

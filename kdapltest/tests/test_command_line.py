@@ -78,6 +78,7 @@ MISTAKES = {
     "-T S --tos 256": "--tos takes a number from 0 to 255, not '256'",
     "-T S --tos 0x": "--tos takes a number",
     "-T S --ack-timeout 0": "--ack-timeout takes a number from 1 to 31",
+    "-T S --cm ucm": "--cm takes rdma or ud, not 'ucm'",
     "-T S --retries -1": "--retries takes a number from 0 to 7",
     "-T L --rnr-retries 1": "--rnr-retries does not go with -T L",
     f"-T S -D {'x' * 256}": "-D takes a name",

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from kdapltest_kit import CASES, client, serve, stop
+from kdapltest_kit import CASES, assert_fails, client, serve, stop
 from testbed import PERSONALITIES
 
 # dapltest exits with 0 whatever happens.
@@ -20,13 +20,13 @@ def cases(guest):
     return [re.sub(r"-i \d+", "-i 2", case) if guest.options.debug else case for case in CASES]
 
 
-def run_cases(guest, program, server_program):
-    server = serve(guest, program=server_program)
+def run_cases(guest, program, server_program, options=""):
+    server = serve(guest, options, server_program)
     ia = "cma0" if program == "dapltest" else guest.ia
     for case in cases(guest):
-        job = client(guest, case, f"-D {ia}", program=program)
+        job = client(guest, case, f"-D {ia} {options}", program=program)
         assert REPORT.search(job.stdout) and not TROUBLE.search(job.output), job
-    client(guest, "-T Q", f"-D {ia}", program=program)
+    client(guest, "-T Q", f"-D {ia} {options}", program=program)
 
     output = server.wait(30).output
     assert not TROUBLE.search(output) and not server.stderr, server
@@ -38,6 +38,26 @@ def run_cases(guest, program, server_program):
                 slow=["arm64/rxe"])
 def test_kdapltest_at_both_ends(guest):
     run_cases(guest, "kdapltest", "kdapltest")
+
+
+@pytest.mark.on("6.12/rxe", slow=["6.12/ib", "debug/rxe", "6.1/rxe", "5.10/rxe", "new/rxe",
+                                  "arm64/rxe"])
+def test_kdapltest_over_the_ud_manager(guest):
+    run_cases(guest, "kdapltest", "kdapltest", "--cm ud")
+
+
+@pytest.mark.on("6.12/rxe")
+def test_ends_with_different_managers_find_no_server(guest):
+    for ours, theirs in ("ud", "rdma"), ("rdma", "ud"):
+        server = serve(guest, f"--cm {theirs}")
+        assert_fails(client(guest, "-T Q", f"--cm {ours}", check=False), "--cm")
+        client(guest, "-T Q", f"--cm {theirs}")
+        server.wait(30)
+
+
+@pytest.mark.on("6.12/siw")
+def test_iwarp_refuses_the_ud_manager_by_name(guest):
+    assert_fails(guest.run("kdapltest -T S --cm ud", check=False), "siw0a is iWARP.*--cm ud")
 
 
 @pytest.mark.on(*PERSONALITIES[:2], slow=PERSONALITIES[2:])
