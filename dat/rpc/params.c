@@ -7,6 +7,7 @@
 #include "rpc.h"
 
 #define RPC_DEFAULT_QUEUES	16
+#define RPC_UD_PREFIX	"ud:"
 #define RPC_HOUR_MS		(3600U * MSEC_PER_SEC)
 /* Times are compared in jiffies, which wrap after 49 days on a 32-bit machine. */
 #define RPC_WEEK_MS		(7 * 24 * RPC_HOUR_MS)
@@ -85,6 +86,16 @@ static int rpc_parse_address(const struct rpc_end *end, const char *word, union 
 	if (!wildcard)
 		rpc_log(err, end, "%s is no address of one host", word);
 	return wildcard ? 0 : -EINVAL;
+}
+
+/* Takes the name of a connection manager from the front of a list, and returns the rest. */
+const char *rpc_parse_manager(struct rpc_end *end, const char *text)
+{
+	text = skip_spaces(text ?: "");
+	if (strncasecmp(text, RPC_UD_PREFIX, strlen(RPC_UD_PREFIX)))
+		return text;
+	end->cm = DAT_CM_UD;
+	return text + strlen(RPC_UD_PREFIX);
 }
 
 /* Returns how many there are, less repeats, or an errno. A wildcard becomes AF_UNSPEC. */

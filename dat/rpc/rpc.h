@@ -32,12 +32,14 @@ struct rpc_end {
 	const char *name;
 	struct dat_rpc_params params;	/* with the defaults filled in */
 	struct rpc_limits limits;	/* from those */
+	enum dat_cm cm;
 };
 
 /* params.c */
 int rpc_end_init(struct rpc_end *end, const struct dat_rpc_params *params, struct module *owner,
 		 const char *name);
 void rpc_end_exit(struct rpc_end *end);
+const char *rpc_parse_manager(struct rpc_end *end, const char *text);
 int rpc_parse_addresses(const struct rpc_end *end, const char *text, union rpc_address *list,
 			int room, bool wildcard);
 

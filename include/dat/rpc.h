@@ -137,7 +137,8 @@ struct dat_rpc_session *__dat_rpc_connect(const char *servers, const struct dat_
 
 /**
  * dat_rpc_connect() - open a session, and wait until one of its paths is up
- * @servers: IPv4 or IPv6 addresses of one service, with commas between; each is a path
+ * @servers: IPv4 or IPv6 addresses of one service, with commas between; each is a path. With
+ *	"ud:" before the first, all paths connect through the UD connection manager.
  * @params: copied
  * @notify: hears of paths and of room; may be NULL. The layer logs the paths' changes itself.
  * @context: passed to @notify
@@ -292,7 +293,8 @@ struct dat_rpc_service *__dat_rpc_listen(const char *addresses, const struct dat
 
 /**
  * dat_rpc_listen() - start a service
- * @addresses: IPv4 or IPv6 addresses, with commas between; NULL, 0.0.0.0 or :: for all
+ * @addresses: IPv4 or IPv6 addresses, with commas between; NULL, 0.0.0.0 or :: for all. With
+ *	"ud:" before the first, it listens through the UD connection manager instead of rdma_cm.
  * @params: copied
  * @ops: copied; callbacks may come before this returns
  * @context: the first value of each peer's context

@@ -62,6 +62,8 @@ static int rpc_link_open_ia(struct rpc_path *path)
 	      dat_ia_query(path->ia, NULL, DAT_IA_FIELD_ALL, &path->attr, 0, NULL);
 	if (ret)
 		return rpc_explain_call(path, "open an adapter", ret);
+	if (path->session->end.cm && dat_ia_set_cm(path->ia, path->session->end.cm))
+		return rpc_explain(path, -EOPNOTSUPP, "%s has no UD connection manager", route.ia_name);
 
 	path->limits = path->session->end.limits;
 	path->limits.bulk = min_t(u64, path->limits.bulk,

@@ -50,7 +50,8 @@ static int rpc_session_init(struct dat_rpc_session *session)
 static int rpc_session_add_paths(struct dat_rpc_session *session, const char *servers)
 {
 	union rpc_address list[DAT_RPC_MAX_PATHS], anywhere = {};
-	int count = rpc_parse_addresses(&session->end, servers, list, ARRAY_SIZE(list), false);
+	const char *text = rpc_parse_manager(&session->end, servers);
+	int count = rpc_parse_addresses(&session->end, text, list, ARRAY_SIZE(list), false);
 	int err = min(count, 0);
 
 	guard(mutex)(&session->mutex);

@@ -70,6 +70,7 @@ static int rpc_listener_start(struct dat_rpc_service *service, struct rpc_listen
 		.remove = rpc_adapter_remove,
 		.address = address->sa.sa_family ? &address->sa : NULL,
 		.await_qual = true,
+		.cm = service->end.cm,
 	};
 	u32 ret;
 
@@ -92,8 +93,8 @@ static int rpc_listener_start(struct dat_rpc_service *service, struct rpc_listen
 static int rpc_service_start(struct dat_rpc_service *service, const char *addresses)
 {
 	union rpc_address list[DAT_RPC_MAX_PATHS];
-	int count = rpc_parse_addresses(&service->end, addresses ?: "::", list, ARRAY_SIZE(list),
-					true);
+	const char *text = rpc_parse_manager(&service->end, addresses ?: "::");
+	int count = rpc_parse_addresses(&service->end, text, list, ARRAY_SIZE(list), true);
 	int err = min(count, 0);
 
 	/* A wildcard covers both families, and so all the others. */

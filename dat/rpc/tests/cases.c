@@ -259,7 +259,7 @@ static void paths_are_checked_added_and_removed(void)
 
 static int refusal(const struct dat_rpc_params *params)
 {
-	struct dat_rpc_session *session = dat_rpc_connect(rig.address, params, NULL, NULL);
+	struct dat_rpc_session *session = dat_rpc_connect(RIG_LIST(rig.address), params, NULL, NULL);
 
 	if (!IS_ERR(session))
 		dat_rpc_close(session);
@@ -339,10 +339,10 @@ static void a_path_to_another_service_never_takes_over(void)
 
 	rig_end();
 	rig.params.keepalive_ms = 500;
-	other = dat_rpc_listen(rig.second, &rig.params, &ops, NULL);
+	other = dat_rpc_listen(RIG_LIST(rig.second), &rig.params, &ops, NULL);
 	if (!CHECK(!IS_ERR(other)))
 		return;
-	rig.service = dat_rpc_listen(rig.address, &rig.params, &ops, NULL);
+	rig.service = dat_rpc_listen(RIG_LIST(rig.address), &rig.params, &ops, NULL);
 	if (rig_connect(rig.address)) {
 		EQUAL(dat_rpc_add_path(rig.session, rig.second, NULL, 0), 0);
 		UNTIL(atomic_read(&rig.events[DAT_RPC_PATH_DOWN]) > 1);
@@ -383,7 +383,7 @@ static void call_in_vain(void)
 	rig.params.queues = 1;
 	rig.params.offline_timeout_ms = 1;
 	rig.params.attempt_timeout_ms = 2000;
-	rig.session = dat_rpc_connect(rig.address, &rig.params, NULL, NULL);
+	rig.session = dat_rpc_connect(RIG_LIST(rig.address), &rig.params, NULL, NULL);
 	rig_prepare(calls, MESSAGE(), 0);
 	if (!IS_ERR(rig.session))
 		EQUAL(dat_rpc_call(rig.session, &calls->call), -ENOTCONN);
@@ -398,7 +398,7 @@ static void stall_one_client(void)
 	int moves = 0;
 
 	patient.keepalive_ms = jiffies_to_msecs(2 * RIG_PATIENCE);
-	stalled = dat_rpc_connect(rig.second, &patient, NULL, NULL);
+	stalled = dat_rpc_connect(RIG_LIST(rig.second), &patient, NULL, NULL);
 	if (!CHECK(!IS_ERR(stalled)))
 		return;
 	rig_prepare(calls, MESSAGE(.hold = 1), DAT_RPC_SEND_BULK);

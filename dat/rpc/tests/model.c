@@ -149,7 +149,7 @@ static bool model_listen(void)
 {
 	struct dat_rpc_ops ops = { .request = model_request };
 
-	rig.service = dat_rpc_listen(NULL, &rig.params, &ops, NULL);
+	rig.service = dat_rpc_listen(RIG_LIST(NULL), &rig.params, &ops, NULL);
 	return EQUAL(PTR_ERR_OR_ZERO(rig.service), 0);
 }
 

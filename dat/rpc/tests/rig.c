@@ -17,6 +17,7 @@ module_param_named(seconds, rig.seconds, uint, 0444);
 module_param_named(seed, rig.seed, uint, 0444);
 module_param_named(atomic, rig.atomic, bool, 0444);
 module_param_named(silenced, rig.silenced, bool, 0644);
+module_param_named(ud, rig.ud, bool, 0444);
 module_param_named(keepalive_ms, rig.params.keepalive_ms, uint, 0444);
 
 static struct dat_rpc_request *held[4 * RIG_CREDITS];
@@ -121,7 +122,7 @@ bool rig_listen(void)
 {
 	struct dat_rpc_ops ops = { rig_admit, rig_request, rig_gone, rig.atomic };
 
-	rig.service = dat_rpc_listen(NULL, &rig.params, &ops, NULL);
+	rig.service = dat_rpc_listen(RIG_LIST(NULL), &rig.params, &ops, NULL);
 	return EQUAL(PTR_ERR_OR_ZERO(rig.service), 0);
 }
 
@@ -134,7 +135,7 @@ static void rig_notify(void *context, const struct dat_rpc_event *event)
 
 bool rig_connect(const char *servers)
 {
-	rig.session = dat_rpc_connect(servers, &rig.params, rig_notify, NULL);
+	rig.session = dat_rpc_connect(RIG_LIST(servers), &rig.params, rig_notify, NULL);
 	return EQUAL(PTR_ERR_OR_ZERO(rig.session), 0);
 }
 

@@ -34,6 +34,7 @@ struct rig_call {
 struct rig {
 	char *address, *second;
 	unsigned int seconds, seed;
+	bool ud;
 	bool atomic, silenced;
 	struct dat_rpc_params params;
 	struct dat_rpc_service *service;
@@ -69,5 +70,16 @@ void rig_end(void);
 void rig_prepare(struct rig_call *call, struct rig_message message, u32 flags);
 int rig_run_case(const char *name);
 void rig_model_check(void);
+
+#define RIG_LIST_SIZE	128
+
+static inline const char *rig_list(char *room, const char *addresses)
+{
+	snprintf(room, RIG_LIST_SIZE, "ud:%s", addresses ?: "::");
+	return rig.ud ? room : addresses;
+}
+
+/* The addresses, for the connection manager that is being tested. */
+#define RIG_LIST(addresses)	rig_list((char[RIG_LIST_SIZE]) {}, addresses)
 
 #endif /* RIG_H */

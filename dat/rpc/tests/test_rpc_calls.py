@@ -35,6 +35,18 @@ def test_cases(guest):
     assert "the server has version 3, not 4" in guest.log()
 
 
+@pytest.mark.on(slow=["6.12/rxe"])
+def test_cases_over_the_ud_manager(guest):
+    assert [case for case in CASES if attempt(guest, case, ud=True)] == [], failures(guest)
+
+
+@pytest.mark.on("6.12/rxe")
+def test_the_ud_manager_is_used_when_it_is_asked_for(guest):
+    guest.load("dat_rpc_test", run="stay", address=guest.addr, ud=True)
+    assert f"path {guest.addr}: up" in guest.run(f"cat {DEBUGFS}/sessions").stdout
+    assert "ps TCP" not in guest.run("rdma resource show cm_id state LISTEN").stdout
+
+
 @pytest.mark.on("debug/rxe", slow=["6.12/siw"])
 def test_an_atomic_service(guest):
     chosen = [case for case in CASES if re.search("many_calls|lost_call|cancel", case)]
