@@ -60,6 +60,8 @@ struct bench_job {
 	u32 memory;		/* only weigh the connections, idle */
 	u32 spare;		/* more room in each send queue, for raw verbs */
 	u32 profile;
+	u32 cm;			/* an enum dat_cm, for the DAT twin */
+	u32 burst;		/* start all connections of a run before waiting for any */
 };
 
 /*
@@ -102,6 +104,7 @@ struct bench_rig {
  * struct bench_twin - one way to do the work; calls return zero or an errno
  * @name: its file in debugfs
  * @file: that file, which the driver keeps
+ * @bursts: it can have several connections under way
  * @open: make both ends and listen; @close follows even if this fails
  * @connect: start connection number rig->connections, and call bench_step()
  *	when each end of it is established
@@ -117,6 +120,7 @@ struct bench_rig {
 struct bench_twin {
 	const char *name;
 	struct dentry *file;
+	bool bursts;
 	int (*open)(struct bench_rig *rig);
 	int (*connect)(struct bench_rig *rig);
 	int (*prepare)(struct bench_rig *rig);
@@ -134,11 +138,21 @@ static inline u32 bench_pages(const struct bench_rig *rig)
 	return DIV_ROUND_UP(rig->job.size, PAGE_SIZE);
 }
 
-/* Defines the entry points of a twin's module. */
-#define module_bench_twin(twin) module_driver(twin, bench_add_twin, bench_remove_twin)
+/* Defines the entry points of a module, from its array of twins. */
+#define module_bench_twins(twins)					\
+	static int __init twins##_init(void)				\
+	{								\
+		return bench_add_twins(twins, ARRAY_SIZE(twins));	\
+	}								\
+	module_init(twins##_init);					\
+	static void __exit twins##_exit(void)				\
+	{								\
+		bench_remove_twins(twins, ARRAY_SIZE(twins));		\
+	}								\
+	module_exit(twins##_exit)
 
-int bench_add_twin(struct bench_twin *twin);
-void bench_remove_twin(struct bench_twin *twin);
+int bench_add_twins(struct bench_twin *twins, int count);
+void bench_remove_twins(struct bench_twin *twins, int count);
 void bench_sent(struct bench_end *end);
 void bench_received(struct bench_end *end);
 void bench_expect(struct bench_rig *rig, int steps);

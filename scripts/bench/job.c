@@ -25,6 +25,7 @@ static char bench_text[BENCH_MAX_JOB];
 static const char *const bench_tests[] = { "stream", "calls", "register", "connect", NULL };
 static const char *const bench_ops[] = { "send", "write", "read", "fence", "bind", NULL };
 static const char *const bench_modes[] = { "poll", "softirq", "process", NULL };
+static const char *const bench_cms[] = { "rdma", "ud", NULL };
 
 #define BENCH_KEY(field) .name = #field, .offset = offsetof(struct bench_job, field)
 
@@ -49,6 +50,8 @@ static const struct bench_key {
 	{ BENCH_KEY(memory), .max = 1 },
 	{ BENCH_KEY(spare), .max = BENCH_DEFAULT_QUEUE },
 	{ BENCH_KEY(profile), .max = 1 },
+	{ BENCH_KEY(cm), .words = bench_cms },
+	{ BENCH_KEY(burst), .max = 1 },
 };
 
 static bool bench_parse_value(const struct bench_key *key, const char *text, u32 *value)
@@ -86,7 +89,12 @@ static const char *bench_check(const struct bench_twin *twin, const struct bench
 		return "op";
 	if (!is_power_of_2(job->depth) || (job->op == BENCH_BIND && job->depth > 1))
 		return "depth, which must be a power of two, and 1 for binds";
-	if (!is_power_of_2(job->count) || job->count < job->depth)
+	if (!twin->register_once && !twin->stream &&
+	    (job->test != BENCH_STREAM || job->op != BENCH_SEND || job->size > 256))
+		return "job for datagrams, which is a stream of sends of up to 256 bytes";
+	if (job->burst && !twin->bursts)
+		return "burst, which this twin cannot make";
+	if (job->test != BENCH_CONNECT && (!is_power_of_2(job->count) || job->count < job->depth))
 		return "count, which must be a power of two and at least the depth";
 	if (job->test == BENCH_CONNECT && job->count * job->runs > BENCH_MAX_CONNECTIONS)
 		return "count, which makes too many connections";
@@ -156,19 +164,28 @@ static const struct file_operations bench_fops = {
 	.release = single_release,
 };
 
-int bench_add_twin(struct bench_twin *twin)
-{
-	twin->file = debugfs_create_file(twin->name, 0600, bench_dir, twin, &bench_fops);
-	return PTR_ERR_OR_ZERO(twin->file);
-}
-EXPORT_SYMBOL_GPL(bench_add_twin);
-
 /* Waits for a running job. */
-void bench_remove_twin(struct bench_twin *twin)
+void bench_remove_twins(struct bench_twin *twins, int count)
 {
-	debugfs_remove(twin->file);
+	while (count--)
+		debugfs_remove(twins[count].file);
 }
-EXPORT_SYMBOL_GPL(bench_remove_twin);
+EXPORT_SYMBOL_GPL(bench_remove_twins);
+
+int bench_add_twins(struct bench_twin *twins, int count)
+{
+	for (int i = 0; i < count; i++) {
+		struct bench_twin *twin = &twins[i];
+
+		twin->file = debugfs_create_file(twin->name, 0600, bench_dir, twin, &bench_fops);
+		if (IS_ERR(twin->file)) {
+			bench_remove_twins(twins, i);
+			return PTR_ERR(twin->file);
+		}
+	}
+	return 0;
+}
+EXPORT_SYMBOL_GPL(bench_add_twins);
 
 static int __init bench_init(void)
 {

@@ -16,11 +16,17 @@
 
 static int bench_connect(struct bench_rig *rig, u32 count)
 {
+	bool burst = rig->job.burst;
 	int err = 0;
 
+	if (burst)
+		bench_expect(rig, 2 * count);
 	for (; count && !err; count--) {
-		bench_expect(rig, 2);
-		err = bench_fail(rig, "connect", rig->twin->connect(rig)) ?: bench_wait(rig, false);
+		if (!burst)
+			bench_expect(rig, 2);
+		err = bench_fail(rig, "connect", rig->twin->connect(rig));
+		if (!err && (!burst || count == 1))
+			err = bench_wait(rig, false);
 		if (!err)
 			rig->connections++;
 	}

@@ -27,6 +27,7 @@ COUNTS = {64: 256, 4 * KIB: 128, 64 * KIB: 16, MIB: 2}
 RATIO_TO_VERBS = 1.03
 RATIO_AT_SCALE = 1.1
 RATIO_TO_RDMA_CM = 1.1
+RATIO_OF_UD_MANAGER = 0.7
 RATIO_TO_RIVAL = 1.0
 OWN_INSTRUCTIONS = 250
 OWN_BYTES = 8 * KIB
@@ -152,6 +153,33 @@ def adapter_rows() -> Iterator[Row]:
     yield Row("memory/1000", partial(memory, connections=1000))
 
 
+def ud_connect(machine: Machine, name: str) -> list[Result]:
+    """The job's first connection, which is not timed, makes the peer known."""
+    verbs, dat = (timed(machine, twin, test="connect", count=16, cm=cm)
+                  for twin, cm in zip(TWINS, ("rdma", "ud")))
+    return [Result(name, machine.unit, verbs, dat, RATIO_OF_UD_MANAGER)]
+
+
+def ud_burst(machine: Machine, name: str, many: int) -> list[Result]:
+    few, more = (timed(machine, "dat", f"{count:,}", test="connect", cm="ud", burst=1, count=count,
+                       runs=min(machine.runs, 3), warm_up=0) for count in (10, many))
+    return [Result(name, machine.unit, few, more, RATIO_AT_SCALE)]
+
+
+def datagrams(machine: Machine, name: str, mode: str) -> list[Result]:
+    verbs, dat = (timed(machine, f"{twin}_ud", twin, op="send", size=64, depth=1, mode=mode,
+                        count=machine.enough(COUNTS[64])) for twin in TWINS)
+    return [Result(name, machine.unit, verbs, dat, RATIO_TO_VERBS)]
+
+
+def ud_rows() -> Iterator[Row]:
+    """The rows for InfiniBand and RoCE."""
+    yield Row("ud/connect", ud_connect)
+    yield Row("ud/connect/1000", partial(ud_burst, many=1000))
+    for mode in ("softirq", "process"):
+        yield Row(f"ud/datagram/64/{mode}", partial(datagrams, mode=mode))
+
+
 def rival_rows() -> Iterator[Row]:
     if shutil.which("dapltest"):
         yield Row("dapltest", partial(rival, script=TOP / "scripts/bench/dapltest.sh"))
@@ -224,4 +252,4 @@ def plan(real_adapter: bool) -> dict[str, list[Row]]:
     if real_adapter:
         return {"adapter": list(adapter_rows())}
     return {"strict": list(own_rows()), "siw": [*adapter_rows(), *rival_rows()],
-            "rxe": [*adapter_rows(), *rival_rows()]}
+            "rxe": [*adapter_rows(), *ud_rows(), *rival_rows()], "ib": list(ud_rows())[:2]}

@@ -11,6 +11,8 @@ struct twin_end {
 	struct bench_end *end;
 	struct dat_evd *evd;
 	struct dat_ep **eps;
+	u32 num_eps;
+	struct dat_ib_ah *ah;	/* of the other end's datagram EP */
 	struct dat_lmr_triplet source, receive, exposed, sink, fence_sink;
 	struct dat_rmr_triplet remote, fence_remote;
 	u32 *regions;		/* contexts that take turns as the source, or NULL */
@@ -228,16 +230,15 @@ static int twin_prepare(struct bench_rig *rig)
 static u32 twin_create_ep(struct twin_rig *twin, struct twin_end *side)
 {
 	return dat_ep_create(twin->ia, twin->pz, side->evd, side->evd, twin->control,
-			     &twin->ep_attr, &side->eps[twin->rig->connections]);
+			     &twin->ep_attr, &side->eps[side->num_eps++]);
 }
 
-/* Takes only the request that twin_connect() has started. */
+/* Takes only as many requests as twin_connect() has started. */
 static u32 twin_accept(struct twin_rig *twin, struct dat_cr *cr)
 {
-	u32 index = twin->rig->connections;
+	u32 index = twin->server.num_eps;
 
-	if (index == twin->rig->max_connections || !twin->client.eps[index] ||
-	    twin->server.eps[index])
+	if (index == READ_ONCE(twin->client.num_eps))
 		return dat_cr_reject(cr);
 	return twin_create_ep(twin, &twin->server) ?:
 	       dat_cr_accept(cr, twin->server.eps[index], 0, NULL);
@@ -266,6 +267,40 @@ static int twin_connect(struct bench_rig *rig)
 						   twin->port, TWIN_TIMEOUT_US, 0, NULL,
 						   DAT_QOS_BEST_EFFORT, DAT_CONNECT_DEFAULT_FLAG,
 						   address));
+}
+
+static u32 twin_aim(struct twin_end *side, struct twin_end *peer)
+{
+	struct dat_ib_address address;
+
+	return dat_ib_ud_ep_address(peer->eps[0], &address) ?:
+	       dat_ib_ud_ah_create(side->eps[0], &address, &side->ah);
+}
+
+static int twin_connect_ud(struct bench_rig *rig)
+{
+	struct twin_rig *twin = rig->twin_data;
+	int err;
+
+	twin->ep_attr.service_type = DAT_IB_SERVICE_TYPE_UD;
+	err = twin_check(rig, twin_create_ep(twin, &twin->client) ?:
+			      twin_create_ep(twin, &twin->server) ?:
+			      twin_aim(&twin->client, &twin->server) ?:
+			      twin_aim(&twin->server, &twin->client));
+	if (!err) {
+		bench_step(rig);
+		bench_step(rig);
+	}
+	return err;
+}
+
+static int twin_post_ud(struct bench_end *end, u32 connection, enum bench_op op, u32 chain,
+			bool signal)
+{
+	struct twin_end *side = end->twin_data;
+
+	return twin_check(end->rig, dat_ib_post_send_ud(side->eps[0], 1, &side->source, side->ah,
+							no_cookie, twin_flags(signal)));
 }
 
 static int twin_open_end(struct twin_rig *twin, struct twin_end *side, struct bench_end *end)
@@ -348,8 +383,9 @@ static int twin_open(struct bench_rig *rig)
 
 	ret = dat_ia_open(twin->route.ia_name, 4, &async_evd, &twin->ia) ?:
 	      dat_ia_query(twin->ia, NULL, DAT_IA_FIELD_ALL, &twin->limits, 0, NULL) ?:
-	      dat_pz_create(twin->ia, &twin->pz) ?:
-	      dat_evd_kcreate(twin->ia, 16, DAT_UPCALL_SINGLE_INSTANCE, &upcall,
+	      dat_ia_set_cm(twin->ia, rig->job.cm) ?: dat_pz_create(twin->ia, &twin->pz) ?:
+	      dat_evd_kcreate(twin->ia, rig->job.burst ? rig->job.count : 16,
+			      DAT_UPCALL_SINGLE_INSTANCE, &upcall,
 			      DAT_EVD_CR_FLAG | DAT_EVD_CONNECTION_FLAG, &twin->control);
 	twin_choose_limits(twin);
 	return twin_check(rig, ret) ?: twin_open_end(twin, &twin->client, &rig->client) ?:
@@ -375,8 +411,9 @@ static void twin_close(struct bench_rig *rig)
 	kvfree(twin);
 }
 
-static struct bench_twin dat_twin = {
+static struct bench_twin dat_twins[] = { {
 	.name = "dat",
+	.bursts = true,
 	.open = twin_open,
 	.connect = twin_connect,
 	.prepare = twin_prepare,
@@ -385,8 +422,17 @@ static struct bench_twin dat_twin = {
 	.poll = twin_poll,
 	.register_once = twin_register_once,
 	.close = twin_close,
-};
-module_bench_twin(dat_twin);
+}, {
+	.name = "dat_ud",
+	.open = twin_open,
+	.connect = twin_connect_ud,
+	.prepare = twin_prepare,
+	.post = twin_post_ud,
+	.post_recv = twin_post_recv,
+	.poll = twin_poll,
+	.close = twin_close,
+} };
+module_bench_twins(dat_twins);
 
 MODULE_DESCRIPTION("The kDAPL benchmark in DAT calls");
 MODULE_LICENSE("GPL");

@@ -113,15 +113,15 @@ static void rpc_close(struct bench_rig *rig)
 	kfree(twin);
 }
 
-static struct bench_twin rpc_twin = {
+static struct bench_twin rpc_twins[] = { {
 	.name = "rpc",
 	.open = rpc_open,
 	.connect = rpc_connect,
 	.prepare = rpc_prepare,
 	.stream = rpc_stream,
 	.close = rpc_close,
-};
-module_bench_twin(rpc_twin);
+} };
+module_bench_twins(rpc_twins);
 
 MODULE_DESCRIPTION("The benchmark's twin on the call layer");
 MODULE_LICENSE("GPL");

@@ -7,8 +7,10 @@
  * connections are made entirely in the rdma_cm handler. Nothing is checked.
  */
 #include <linux/slab.h>
+#include <rdma/ib_sa.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
+#include <rdma/rdma_cm_ib.h>
 
 #include "bench.h"
 
@@ -27,6 +29,7 @@ struct verbs_end {
 	struct ib_sge sges[BENCH_FENCE + 1], recv_sge;
 	struct ib_rdma_wr chains[BENCH_FENCE + 1][BENCH_MAX_CHAIN];
 	struct ib_recv_wr recv_wr;
+	struct ib_ud_wr datagram;
 	struct ib_wc wcs[BENCH_POLL_BATCH];
 };
 
@@ -35,6 +38,7 @@ struct verbs_rig {
 	struct rdma_cm_id *listener;
 	struct ib_device *device;
 	struct ib_pd *pd;
+	struct ib_ah *ah;	/* for datagrams, which both ends send to this host */
 	struct verbs_end client, server;
 	struct ib_cqe registered;
 	struct ib_mr *windows[2];	/* for binds, in turn */
@@ -301,7 +305,7 @@ static int verbs_create_qp(struct verbs_rig *verbs, struct verbs_end *side, stru
 		.cap.max_recv_sge = min_t(u32, segments, verbs->device->attrs.max_recv_sge),
 		.cap.max_inline_data = VERBS_INLINE,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
-		.qp_type = IB_QPT_RC,
+		.qp_type = id->qp_type,
 	};
 
 	return rdma_create_qp(id, verbs->pd, &attr);
@@ -334,7 +338,10 @@ static int verbs_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		err = rdma_resolve_route(id, BENCH_TIMEOUT_MS);
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		err = verbs_start(verbs, &verbs->client, id);
+		if (id->qp_type == IB_QPT_UD)
+			bench_step(rig);
+		else
+			err = verbs_start(verbs, &verbs->client, id);
 		break;
 	case RDMA_CM_EVENT_CONNECT_REQUEST:
 		/* Only the one that verbs_connect() has started. */
@@ -375,6 +382,89 @@ static int verbs_connect(struct bench_rig *rig)
 	       rdma_resolve_addr(*id, (struct sockaddr *)&rig->job.address,
 				 (struct sockaddr *)&verbs->listener->route.addr.src_addr,
 				 BENCH_TIMEOUT_MS);
+}
+
+/* Each end gets an id of the datagram service, which only resolves the way to this host. */
+static int verbs_connect_ud(struct bench_rig *rig)
+{
+	struct sockaddr *address = (struct sockaddr *)&rig->job.address;
+	struct verbs_rig *verbs = rig->twin_data;
+	int err = 0;
+
+	for (struct verbs_end *side = &verbs->client; side <= &verbs->server && !err; side++) {
+		struct rdma_cm_id *id = rdma_create_id(&init_net, verbs_cm_event, verbs, RDMA_PS_UDP,
+						       IB_QPT_UD);
+
+		if (IS_ERR(id))
+			return PTR_ERR(id);
+		side->ids[0] = id;
+		err = rdma_resolve_addr(id, address, address, BENCH_TIMEOUT_MS);
+	}
+	return err;
+}
+
+/* A receive is one segment, with the GRH in front. The page has room for that. */
+static int verbs_build_datagrams(struct verbs_rig *verbs, struct verbs_end *side, struct ib_qp *peer)
+{
+	u32 size = verbs->rig->job.size, lkey = verbs->pd->local_dma_lkey;
+
+	verbs_unmap(verbs, &side->in);
+	sg_init_one(&side->in, side->end->in, size + sizeof(struct ib_grh));
+	if (!ib_dma_map_sg(verbs->device, &side->in, 1, DMA_BIDIRECTIONAL)) {
+		side->in.length = 0;
+		return -EIO;
+	}
+	side->recv_sge = (struct ib_sge){ sg_dma_address(&side->in), side->in.length, lkey };
+	side->recv_wr = (struct ib_recv_wr){
+		.wr_cqe = &side->received, .sg_list = &side->recv_sge, .num_sge = 1,
+	};
+	side->sges[BENCH_SEND] = (struct ib_sge){
+		size <= VERBS_INLINE ? (uintptr_t)side->end->out : sg_dma_address(&side->out), size, lkey
+	};
+	side->datagram = (struct ib_ud_wr){
+		.wr.wr_cqe = &side->sent,
+		.wr.sg_list = &side->sges[BENCH_SEND],
+		.wr.num_sge = 1,
+		.wr.opcode = IB_WR_SEND,
+		.wr.send_flags = size <= VERBS_INLINE ? IB_SEND_INLINE : 0,
+		.ah = verbs->ah,
+		.remote_qpn = peer->qp_num,
+		.remote_qkey = RDMA_UDP_QKEY,
+	};
+	return 0;
+}
+
+static int verbs_prepare_ud(struct bench_rig *rig)
+{
+	struct verbs_rig *verbs = rig->twin_data;
+	struct rdma_cm_id *client = verbs->client.ids[0], *server = verbs->server.ids[0];
+	struct rdma_ah_attr attr;
+	struct ib_ah *ah;
+	int err;
+
+	err = verbs_create_qp(verbs, &verbs->client, client) ?:
+	      verbs_create_qp(verbs, &verbs->server, server) ?:
+	      ib_init_ah_attr_from_path(verbs->device, client->port_num, client->route.path_rec, &attr,
+					client->route.addr.dev_addr.sgid_attr);
+	if (err)
+		return err;
+	ah = rdma_create_ah(verbs->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);
+	rdma_destroy_ah_attr(&attr);
+	if (IS_ERR(ah))
+		return PTR_ERR(ah);
+	verbs->ah = ah;
+	return verbs_build_datagrams(verbs, &verbs->client, server->qp) ?:
+	       verbs_build_datagrams(verbs, &verbs->server, client->qp);
+}
+
+static int verbs_post_ud(struct bench_end *end, u32 connection, enum bench_op op, u32 chain,
+			 bool signal)
+{
+	struct verbs_end *side = end->twin_data;
+	struct ib_send_wr *wr = &side->datagram.wr;
+
+	wr->send_flags = (wr->send_flags & IB_SEND_INLINE) | (signal ? IB_SEND_SIGNALED : 0);
+	return ib_post_send(side->ids[0]->qp, wr, NULL);
 }
 
 static int verbs_open_end(struct verbs_rig *verbs, struct verbs_end *side, struct bench_end *end)
@@ -463,6 +553,8 @@ static void verbs_free_end(struct verbs_rig *verbs, struct verbs_end *side)
 	verbs_free_mr(side->mr);
 	verbs_unmap(verbs, &side->in);
 	verbs_unmap(verbs, &side->out);
+	if (side->datagram.ah)
+		memmove(side->end->in, side->end->in + sizeof(struct ib_grh), verbs->rig->job.size);
 	kvfree(side->ids);
 	kvfree(side->idle_cqs);
 }
@@ -482,6 +574,8 @@ static void verbs_close(struct bench_rig *rig)
 	}
 	verbs_free_end(verbs, &verbs->client);
 	verbs_free_end(verbs, &verbs->server);
+	if (verbs->ah)
+		rdma_destroy_ah(verbs->ah, RDMA_DESTROY_AH_SLEEPABLE);
 	if (verbs->pd)
 		ib_dealloc_pd(verbs->pd);
 	/* Last, because it holds the device. */
@@ -490,7 +584,7 @@ static void verbs_close(struct bench_rig *rig)
 	kvfree(verbs);
 }
 
-static struct bench_twin verbs_twin = {
+static struct bench_twin verbs_twins[] = { {
 	.name = "verbs",
 	.open = verbs_open,
 	.connect = verbs_connect,
@@ -500,8 +594,17 @@ static struct bench_twin verbs_twin = {
 	.poll = verbs_poll,
 	.register_once = verbs_register_once,
 	.close = verbs_close,
-};
-module_bench_twin(verbs_twin);
+}, {
+	.name = "verbs_ud",
+	.open = verbs_open,
+	.connect = verbs_connect_ud,
+	.prepare = verbs_prepare_ud,
+	.post = verbs_post_ud,
+	.post_recv = verbs_post_recv,
+	.poll = verbs_poll,
+	.close = verbs_close,
+} };
+module_bench_twins(verbs_twins);
 
 MODULE_DESCRIPTION("The kDAPL benchmark in raw verbs");
 MODULE_LICENSE("GPL");

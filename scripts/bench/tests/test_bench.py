@@ -40,6 +40,14 @@ def test_each_twin_delivers_the_data_in_every_mode(guest, twin):
         assert len(machine.run(twin, runs=2, warm_up=0, **job)["samples"]) == 2
 
 
+@pytest.mark.on(slow=["6.12/rxe"])
+def test_datagram_twins_deliver_and_connections_come_in_bursts(guest):
+    machine = in_guest(guest, "rxe")
+    for twin in rows.TWINS:
+        assert machine.run(f"{twin}_ud", op="send", runs=1)["samples"]
+    assert machine.run("dat", test="connect", cm="ud", burst=1, count=10, runs=1)["samples"]
+
+
 @pytest.mark.on("6.12/strict")
 def test_data_that_never_moves_fails_the_job(guest):
     machine = in_guest(guest, "strict")
