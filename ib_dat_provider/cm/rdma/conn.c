@@ -38,6 +38,7 @@ struct ibd_rdma_conn {
 	u8 resolves;			/* of the address, that have been started */
 	u8 pauses;
 	bool resolve_due;		/* the connect work is to start another */
+	bool path_due;			/* a path query is under way; the release reads this */
 	bool answer_due;		/* iw_cm keeps the QP until it comes */
 	bool abandoned;			/* a request whose sender has given up */
 
@@ -147,6 +148,7 @@ static int ibd_rdma_addr_resolved(struct ibd_rdma_conn *rc)
 	ep->local_qual = ibd_addr_port(ibd_id_local(rc->id));
 	ibd_ep_unlock(ep);
 	err = rdma_resolve_route(rc->id, IBD_RESOLVE_MS);
+	WRITE_ONCE(rc->path_due, !err);
 	if (err != -EAGAIN)
 		return err;
 	/* After an event of the port, the kernel has yet to learn where the subnet manager is. */
@@ -334,6 +336,10 @@ static int ibd_rdma_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	trace_dat_cm_event(rc->ep_id, event->event, event->status);
 	ibd_dbg("EP %#lx: %s, status %d", rc->ep_id, rdma_event_msg(event->event), event->status);
 	rc->answer_due = false;
+	if (rc->path_due) {
+		smp_store_mb(rc->path_due, false);	/* wake_up_var() needs the barrier */
+		wake_up_var(&rc->path_due);
+	}
 	if (event->event == RDMA_CM_EVENT_DISCONNECTED || event->event == RDMA_CM_EVENT_REJECTED)
 		complete(&rc->peer_left);
 	if (READ_ONCE(rc->conn.reason) || rc->resolve_due)
@@ -576,6 +582,8 @@ void ibd_rdma_release(struct ibd_conn *conn)
 	if (conn->state != IBD_CONN_NEW)
 		wait_for_completion(&rc->begun);
 	cancel_delayed_work_sync(&rc->connect);
+	wait_var_event_timeout(&rc->path_due, !READ_ONCE(rc->path_due),
+			       msecs_to_jiffies(IBD_PATH_ANSWER_MS));
 	rdma_destroy_id(rc->id);
 }
 

@@ -13,6 +13,11 @@
  * only at its timeout. So the first try to resolve an address gets just this long.
  */
 #define IBD_FIRST_RESOLVE_MS	50
+/*
+ * ib_sa reads a path query after its free, if that is cancelled just as the answer comes. So
+ * an id is kept this long for an answer that nobody wants any more.
+ */
+#define IBD_PATH_ANSWER_MS	250
 
 /* Lets another thread interrupt a connect that blocks. */
 struct ibd_connector {
@@ -36,6 +41,15 @@ static inline void ibd_connector_init(struct ibd_connector *connector, u32 quirk
 {
 	spin_lock_init(&connector->lock);
 	connector->quirks = quirks;
+}
+
+/*
+ * Precedes rdma_resolve_addr() where the handler's lock is not held. That would bind the id
+ * itself, and warn if the adapter were removed just then.
+ */
+static inline int ibd_id_bind_source(struct rdma_cm_id *id, union ibd_addr *source)
+{
+	return rdma_bind_addr(id, &source->sa);
 }
 
 /* rdma_cm gives an id to the first device that has its address, which may not be ours. */

@@ -138,7 +138,8 @@ static int ibd_registrar_connect_to(struct ibd_registrar *reg, union ibd_addr *s
 		return -ENOMEM;
 	reg->ids[IBD_ACTIVE] = id;
 
-	return rdma_resolve_addr(id, &source->sa, &listener->sa, IBD_REGISTRAR_RESOLVE_MS) ?:
+	return ibd_id_bind_source(id, source) ?:
+	       rdma_resolve_addr(id, &source->sa, &listener->sa, IBD_REGISTRAR_RESOLVE_MS) ?:
 	       ibd_registrar_await_steps(reg, 1) ?:
 	       (ibd_id_is_on(id, reg->port) ? 0 : -ENODEV) ?:
 	       rdma_resolve_route(id, IBD_REGISTRAR_RESOLVE_MS) ?:

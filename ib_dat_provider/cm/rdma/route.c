@@ -93,6 +93,9 @@ static int ibd_lookup_step(struct ibd_lookup *lookup, struct rdma_cm_id *id,
 				ibd_lookup_status(lookup) != -EINPROGRESS ||
 				READ_ONCE(query->cancelled),
 				ibd_lookup_time_left(lookup));
+	if (step == IBD_FIND_PATH)
+		wait_event_idle_timeout(query->wait, ibd_lookup_status(lookup) != -EINPROGRESS,
+					msecs_to_jiffies(IBD_PATH_ANSWER_MS));
 	err = ibd_lookup_status(lookup);
 	return err == -EINPROGRESS ? -ETIMEDOUT : err;
 }
@@ -112,7 +115,8 @@ static int ibd_lookup_path(struct ibd_lookup *lookup, struct rdma_cm_id *id)
 
 static int ibd_lookup_route(struct ibd_lookup *lookup, struct rdma_cm_id *id)
 {
-	int err = ibd_lookup_step(lookup, id, IBD_FIND_ADDRESS, IBD_FIRST_RESOLVE_MS);
+	int err = ibd_id_bind_source(id, &lookup->source) ?:
+		  ibd_lookup_step(lookup, id, IBD_FIND_ADDRESS, IBD_FIRST_RESOLVE_MS);
 
 	if (ibd_lookup_status(lookup) == -ETIMEDOUT && !ibd_is_due(lookup->query->deadline))
 		err = ibd_lookup_step(lookup, id, IBD_FIND_ADDRESS, UINT_MAX);
