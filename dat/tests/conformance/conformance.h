@@ -80,8 +80,8 @@ void carries_data(struct rig *r);
 /* The peer lets a write to, or a read of, this range succeed. */
 void write_lands(struct rig *r, struct dat_rmr_triplet remote);
 void read_returns(struct rig *r, struct dat_rmr_triplet remote, u8 seed);
-/* The next event of a's requests is the peer's refusal of that access. */
-void access_error(struct rig *r, u64 cookie, int iwarp_status);
+/* The next event of a's requests is the peer's refusal of that access. Returns its status. */
+int access_error(struct rig *r, u64 cookie, int iwarp_status);
 /* The peer refuses it, which ends the connection. */
 void write_is_refused(struct rig *r, struct dat_rmr_triplet remote);
 void read_is_refused(struct rig *r, struct dat_rmr_triplet remote);

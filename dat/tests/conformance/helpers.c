@@ -96,17 +96,18 @@ void read_returns(struct rig *r, struct dat_rmr_triplet remote, u8 seed)
 }
 
 /* A refusal and the disconnect that follows it come on different QPs, so in either order. */
-void access_error(struct rig *r, u64 cookie, int iwarp_status)
+int access_error(struct rig *r, u64 cookie, int iwarp_status)
 {
 	int status = KIT_DTO(r->test, r->a->request, cookie,
 			     r->kit->iwarp ? iwarp_status : KIT_ANY_ERROR).status;
 	struct dat_ep_end why;
 
 	if (r->kit->iwarp || status == DAT_DTO_ERR_REMOTE_ACCESS)
-		return;
+		return status;
 	KIT_EQ(r->test, status, DAT_DTO_ERR_FLUSHED);
 	KIT_UNTIL(r->test, !dat_ep_query_end(r->a->ep, &why) && why.reason != DAT_END_NONE);
 	KIT_EQ(r->test, why.reason, DAT_END_PEER);
+	return status;
 }
 
 static void access_fails(struct rig *r, int iwarp_status)

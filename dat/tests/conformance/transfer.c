@@ -229,13 +229,16 @@ static void failed_suppressed_request_has_its_event_and_flushes_the_rest(struct 
 	struct kit_buf *window = kit_buf(r->kit, 64, KIT_ALL);
 	struct dat_rmr_triplet remote = kit_remote(window, 1, 64);
 	struct dat_lmr_triplet local = kit_local(r->dst, 0, 64);
+	int status;
 
 	KIT_OK(test, dat_ep_post_rdma_read(r->a->ep, 1, &local, kit_cookie(1), &remote, SUPPRESS));
 	KIT_OK(test, kit_read(r->a, r->dst, kit_remote(window, 0, 64), 2));
-	access_error(r, 1, KIT_ANY_ERROR);
+	status = access_error(r, 1, KIT_ANY_ERROR);
 	KIT_EQ(test, FLUSHED(test, r->a->request, 2).operation, DAT_DTO_RDMA_READ);
 	if (r->kit->iwarp)
 		KIT_ENDED(test, r->a);
+	else if (status == DAT_DTO_ERR_FLUSHED)
+		CONN_EVENT(test, r->a, DISCONNECTED);
 	else
 		CONN_EVENT(test, r->a, BROKEN);
 }

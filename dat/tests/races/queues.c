@@ -181,9 +181,14 @@ bool race_broken_transfers(struct rig *rig)
 	if (!CHECK(first >= 0 && first <= BAD_TRANSFER))
 		return false;
 	pr_info("transfer %d failed first, with %s\n", first, dat_dto_status_name(status));
-	/* An iWARP peer just ends the connection, and names no transfer. */
+	/*
+	 * An iWARP peer just ends the connection, and names no transfer. rxe handles a refusal in a
+	 * worker, which the peer's disconnect can overtake.
+	 */
 	if (rig->iwarp)
 		rig_next(pair.active.connection, &event);
+	else if (status == DAT_DTO_ERR_FLUSHED && strstarts(rig->name, "rxe"))
+		rig_expect(pair.active.connection, DAT_CONNECTION_EVENT_DISCONNECTED, &event);
 	else if (CHECK(first == BAD_TRANSFER && status == DAT_DTO_ERR_REMOTE_ACCESS))
 		rig_expect(pair.active.connection, DAT_CONNECTION_EVENT_BROKEN, &event);
 	return CHECK(take_all(pair.passive.dto, true, &status) >= 0);
