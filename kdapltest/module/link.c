@@ -161,19 +161,20 @@ static int try_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_stat
 	return err;
 }
 
-static int prepare_retry(struct kdt_link *link)
-{
-	kdt_step(job_of(link), "the server is busy; trying again");
-	link->ended = 0;
-	kfifo_reset(&link->expected);
-	return kdt_call(job_of(link), "reset an EP", dat_ep_reset(link->ep)) ?:
-	       kdt_sleep(job_of(link), CONNECT_PAUSE_MS);
-}
-
 static bool is_busy(const struct kdt_link *link)
 {
 	return link->ended == DAT_CONNECTION_EVENT_PEER_REJECTED ||
 	       end_of(link).reason == DAT_END_BACKLOG_FULL;
+}
+
+static int prepare_retry(struct kdt_link *link)
+{
+	kdt_step(job_of(link), "the server is %s; trying again",
+		 is_busy(link) ? "busy" : "not listening yet");
+	link->ended = 0;
+	kfifo_reset(&link->expected);
+	return kdt_call(job_of(link), "reset an EP", dat_ep_reset(link->ep)) ?:
+	       kdt_sleep(job_of(link), CONNECT_PAUSE_MS);
 }
 
 static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
@@ -202,12 +203,16 @@ static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_sta
 int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
 {
 	int attempt, err;
+	bool early;
 
 	for (attempt = 1; ; attempt++) {
 		err = try_connect(link, qualifier, if_absent);
 		if (err || link->established)
 			return err;
-		if (!is_busy(link) || attempt == CONNECT_ATTEMPTS)
+		/* dapltest's server replies to a command before it listens for the test. */
+		early = if_absent == KDAPLTEST_FAILED &&
+			link->ended == DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
+		if (!(is_busy(link) || early) || attempt == CONNECT_ATTEMPTS)
 			return fail_connect(link, qualifier, if_absent);
 		err = prepare_retry(link);
 		if (err)
