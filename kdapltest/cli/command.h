@@ -12,7 +12,7 @@
 #define SCRIPT_MAX_BYTES	65536
 #define SCRIPT_MAX_WORDS	1024
 
-enum action { ACTION_RUN, ACTION_SCRIPT, ACTION_HELP, ACTION_VERSION };
+enum action { ACTION_RUN, ACTION_CHECK, ACTION_SCRIPT, ACTION_HELP, ACTION_VERSION };
 
 struct command {
 	enum action action;

@@ -223,7 +223,8 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 static void begin(const struct run *run)
 {
 	open_object("begin");
-	put_string("test", name_of(test_names, run->config.plan.test));
+	put_string("test", run->command->action == ACTION_CHECK ?
+			   "check" : name_of(test_names, run->config.plan.test));
 	put_string("version", KDAPL_VERSION);
 	close_object();
 }
@@ -237,4 +238,14 @@ static void end(const struct run *run)
 	close_object();
 }
 
-const struct format json_format = { begin, show_record, end };
+static void show_verdict(const char *step, const char *detail)
+{
+	open_object("check");
+	put_string("step", step);
+	put_bool("passed", detail);
+	if (detail)
+		put_string("detail", detail);
+	close_object();
+}
+
+const struct format json_format = { begin, show_record, end, show_verdict };

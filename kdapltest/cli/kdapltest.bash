@@ -31,7 +31,11 @@ _kdapltest_words()
 	F:*) echo case{0..15} "$common -D -n -f" ;;
 	I:*) echo "$common -D" ;;
 	A:*) echo "$common -s -D --source --timeout" ;;
-	*) echo -T -f --help --version ;;
+	c:*)
+		echo -D -n --timeout --source --tos --cm --json --help
+		compgen -A hostname
+		;;
+	*) echo check -T -f --help --version ;;
 	esac
 }
 
@@ -40,6 +44,7 @@ _kdapltest()
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local i word test='' operands=''
 
+	[[ $COMP_CWORD -gt 1 && ${COMP_WORDS[1]} == check ]] && test=c
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i]} in
 		-T) test=${COMP_WORDS[i + 1]:0:1} ;;

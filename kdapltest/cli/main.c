@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only
 /* kdapltest: reads the command, has kdapltest.ko run it, and prints what it reports. */
 #include <errno.h>
-#include <netdb.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -11,9 +10,11 @@
 
 static const char help[] =
 	"Usage: kdapltest -T TEST [OPTION...] [OPERAND...]\n"
+	"       kdapltest check [OPTION...] [HOST]\n"
 	"       kdapltest -f FILE\n"
 	"Test an RDMA adapter from inside the kernel. The peer may be dapltest.\n"
 	"\n"
+	"  check [HOST]          find what is wrong with this machine, and on the way to a server\n"
 	"  -T S                  serve clients (the default, with no arguments)\n"
 	"  -T T -s HOST OP...    transactions; OP is client|server SR|RR|RW [SIZE [COUNT]] [-f]\n"
 	"      -i N  iterations (1000)    -t N  threads (1)    -w N  EPs per thread (1)\n"
@@ -49,78 +50,6 @@ static const char help[] =
 	"  kdapltest -T T -s 192.0.2.1 -V client SR 4096 server RW 65536\n"
 	"The exit status is 0 if the test passed, 1 if it failed and 2 for bad usage.\n";
 
-static void set_address(struct kdapltest_address *to, const struct sockaddr *from)
-{
-	const struct sockaddr_in6 *in6 = (const struct sockaddr_in6 *)from;
-	const struct sockaddr_in *in = (const struct sockaddr_in *)from;
-
-	*to = (struct kdapltest_address){ .ip_version = from->sa_family == AF_INET ? 4 : 6 };
-	if (from->sa_family == AF_INET) {
-		memcpy(to->bytes, &in->sin_addr, sizeof(in->sin_addr));
-	} else {
-		memcpy(to->bytes, &in6->sin6_addr, sizeof(in6->sin6_addr));
-		to->scope_id = in6->sin6_scope_id;
-	}
-}
-
-/* Returns a name's addresses, for freeaddrinfo(), or fails the run. */
-static struct addrinfo *look_up(struct run *run, const char *name, int family, const char *option)
-{
-	const struct addrinfo hints = { .ai_family = family, .ai_socktype = SOCK_STREAM };
-	struct addrinfo *addresses;
-	int err = getaddrinfo(name, NULL, &hints, &addresses);
-
-	if (!err)
-		return addresses;
-	run_fail(run, "cannot find the %saddress of '%.256s' (%s): check %s",
-		 family == AF_INET ? "IPv4 " : family == AF_INET6 ? "IPv6 " : "", name,
-		 gai_strerror(err), option);
-	return NULL;
-}
-
-static bool set_source(struct run *run)
-{
-	struct addrinfo *addresses = look_up(run, run->command->source, AF_UNSPEC, "--source");
-
-	if (!addresses)
-		return false;
-	set_address(&run->config.path.source, addresses->ai_addr);
-	freeaddrinfo(addresses);
-	return true;
-}
-
-/*
- * Tries each address of the server's name until one answers. If none does, the error is that
- * of the attempt that got furthest.
- */
-static void run_with_server(struct run *run)
-{
-	__u32 version = run->config.path.source.ip_version;
-	struct addrinfo *addresses = look_up(run, run->command->server,
-					     !version ? AF_UNSPEC : version == 4 ? AF_INET : AF_INET6,
-					     version ? "-s and --source" : "-s");
-	char error[sizeof(run->error)] = "";
-	unsigned int furthest = 0;
-
-	if (!addresses)
-		return;
-	if (addresses->ai_next)
-		run->config.flags |= KDAPLTEST_NEED_ROUTE;
-	for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
-		set_address(&run->config.server, address->ai_addr);
-		run_session(run);
-		if (run->status != KDAPLTEST_UNREACHED)
-			break;
-		if (!error[0] || run->steps > furthest) {
-			memcpy(error, run->error, sizeof(error));
-			furthest = run->steps;
-		}
-	}
-	if (run->status == KDAPLTEST_UNREACHED)
-		memcpy(run->error, error, sizeof(error));
-	freeaddrinfo(addresses);
-}
-
 /* Each size is a test of its own, so any server will do. */
 static void run_sweep(struct run *run)
 {
@@ -136,7 +65,9 @@ static void run_sweep(struct run *run)
 
 static void run_test(struct run *run)
 {
-	if (run->command->sweep_first)
+	if (run->command->action == ACTION_CHECK)
+		run_checklist(run);
+	else if (run->command->sweep_first)
 		run_sweep(run);
 	else if (kdt_test_has_server(run->config.plan.test))
 		run_with_server(run);

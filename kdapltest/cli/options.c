@@ -15,7 +15,9 @@ enum {
 	RNR_RETRIES, CM, HELP, SHOW_VERSION
 };
 
-/* In the order in which they are applied. */
+#define CHECK_TIMEOUT	5
+
+/* In the order in which they are applied. Among the tests, c stands for kdapltest check. */
 static const struct rule {
 	int key;
 	const char *name;
@@ -23,8 +25,8 @@ static const struct rule {
 	const char *tests;
 } rules[] = {
 	{ 'T', "-T", required_argument, TEST_LETTERS },
-	{ 'D', "-D", required_argument, TEST_LETTERS },
-	{ 'n', "-n", required_argument, "STPLQF" },
+	{ 'D', "-D", required_argument, TEST_LETTERS "c" },
+	{ 'n', "-n", required_argument, "STPLQFc" },
 	{ 'R', "-R", required_argument, "STPLQF" },
 	{ 'd', "-d", no_argument, TEST_LETTERS },
 	{ 's', "-s", required_argument, "TPQFA" },
@@ -40,18 +42,18 @@ static const struct rule {
 	{ 'f', "-f", required_argument, "F" },
 	{ 'M', "-M", required_argument, "STPL" },
 	{ 'h', "-h", no_argument, TEST_LETTERS },
-	{ JSON, "--json", no_argument, TEST_LETTERS },
+	{ JSON, "--json", no_argument, TEST_LETTERS "c" },
 	{ RMR, "--rmr", no_argument, "STP" },
 	{ SRQ, "--srq", no_argument, "STP" },
 	{ SWEEP, "--sweep", required_argument, "P" },
-	{ TIMEOUT, "--timeout", required_argument, "STPQA" },
+	{ TIMEOUT, "--timeout", required_argument, "STPQAc" },
 	{ CORRUPT, "--corrupt", required_argument, "ST" },
-	{ SOURCE, "--source", required_argument, "STPQA" },
-	{ TOS, "--tos", required_argument, "STPQ" },
+	{ SOURCE, "--source", required_argument, "STPQAc" },
+	{ TOS, "--tos", required_argument, "STPQc" },
 	{ ACK_TIMEOUT, "--ack-timeout", required_argument, "STPQ" },
 	{ RETRIES, "--retries", required_argument, "STPQ" },
 	{ RNR_RETRIES, "--rnr-retries", required_argument, "STPQ" },
-	{ CM, "--cm", required_argument, "STPQ" },
+	{ CM, "--cm", required_argument, "STPQc" },
 	{ HELP, "--help", no_argument, TEST_LETTERS },
 	{ SHOW_VERSION, "--version", no_argument, TEST_LETTERS },
 };
@@ -79,10 +81,10 @@ static size_t rule_index(int key)
 	return i;
 }
 
-static void describe_to_getopt(char *letters, struct option *words)
+static void describe_to_getopt(char *letters, struct option *words, bool mixed)
 {
-	/* Stop at the first operand, and tell a missing value from a wrong option. */
-	letters = stpcpy(letters, "+:");
+	/* Return each operand or stop at the first, and tell a missing value from a wrong option. */
+	letters = stpcpy(letters, mixed ? "-:" : "+:");
 	for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
 		if (rule->key >= JSON) {
 			*words++ = (struct option){ rule->name + 2, rule->argument, NULL, rule->key };
@@ -94,12 +96,20 @@ static void describe_to_getopt(char *letters, struct option *words)
 	}
 }
 
+static bool take_host(struct command *command, int word, const char *host)
+{
+	if (command->server || !host[0])
+		return refuse(command, word, "check takes one host name or address, not '%.64s'", host);
+	command->server = host;
+	return true;
+}
+
 static bool collect(struct command *command, struct given *given, int count, char **words)
 {
 	struct option long_options[ARRAY_SIZE(rules)] = {};
 	char letters[2 * ARRAY_SIZE(rules) + 3] = {};
 
-	describe_to_getopt(letters, long_options);
+	describe_to_getopt(letters, long_options, command->action == ACTION_CHECK);
 	optind = 0;
 	for (;;) {
 		int word = optind ?: 1;
@@ -108,6 +118,11 @@ static bool collect(struct command *command, struct given *given, int count, cha
 
 		if (key == -1)
 			return true;
+		if (key == 1) {
+			if (word > 1 && !take_host(command, word, optarg))
+				return false;
+			continue;
+		}
 		if (key == ':')
 			return refuse(command, word, "%.64s needs a value", words[word]);
 		if (key == '?')
@@ -311,12 +326,23 @@ static bool apply(struct command *command, const struct given *option)
 {
 	char letter = TEST_LETTERS[command->config.plan.test];
 
-	if (!strchr(option->rule->tests, letter))
+	if (command->action == ACTION_CHECK && !strchr(option->rule->tests, 'c'))
+		return refuse(command, option->word, "%s does not go with check: see kdapltest --help",
+			      option->rule->name);
+	if (command->action != ACTION_CHECK && !strchr(option->rule->tests, letter))
 		return refuse(command, option->word, "%s does not go with -T %c: see kdapltest --help",
 			      option->rule->name, letter);
 	if (option->rule->argument)
 		return apply_value(command, option);
 	apply_flag(command, option->rule->key);
+	return true;
+}
+
+static bool apply_all(struct command *command, const struct given *given)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (given[i].rule && !apply(command, &given[i]))
+			return false;
 	return true;
 }
 
@@ -341,6 +367,11 @@ bool parse_command(struct command *command, int count, char **words)
 	int options = 0;
 
 	*command = (struct command){ .config = defaults };
+	if (count > 1 && !strcmp(words[1], "check")) {
+		command->action = ACTION_CHECK;
+		command->config.plan.test = KDAPLTEST_INFO;
+		command->config.timeout_seconds = CHECK_TIMEOUT;
+	}
 	if (!collect(command, given, count, words))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
@@ -350,18 +381,20 @@ bool parse_command(struct command *command, int count, char **words)
 		command->action = ACTION_HELP;
 	} else if (given[rule_index(SHOW_VERSION)].rule) {
 		command->action = ACTION_VERSION;
+	} else if (command->action == ACTION_CHECK) {
+		for (int word = optind; word < count; word++)
+			if (!take_host(command, word, words[word]))
+				return false;
+		return apply_all(command, given);
 	} else if (script->rule && options == 1 && optind == count) {
 		command->action = ACTION_SCRIPT;
 		command->script = script->value;
 	} else if (count > 1 && !given[rule_index('T')].rule) {
-		return refuse(command, 1, "start with -T and a test, or give -f FILE alone: %s",
+		return refuse(command, 1, "start with -T and a test or with a subcommand, or give -f FILE alone: %s",
 			      "see kdapltest --help");
 	}
 	if (command->action != ACTION_RUN)
 		return true;
-
-	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
-		if (given[i].rule && !apply(command, &given[i]))
-			return false;
-	return parse_operands(command, optind, count, words) && check(command);
+	return apply_all(command, given) && parse_operands(command, optind, count, words) &&
+	       check(command);
 }

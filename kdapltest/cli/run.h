@@ -17,6 +17,8 @@ struct format {
 	void (*begin)(const struct run *run);
 	void (*record)(struct run *run, const struct kdapltest_record *record);
 	void (*end)(const struct run *run);
+	/* One step of a check. It has no @detail if it has failed. */
+	void (*verdict)(const char *step, const char *detail);
 };
 
 struct run {
@@ -35,7 +37,15 @@ extern const struct format text_format, json_format;
 
 /* session.c */
 __printf(2, 3) void run_fail(struct run *run, const char *format, ...);
+bool find_modules(struct run *run);
 void run_session(struct run *run);
+
+/* hosts.c */
+bool set_source(struct run *run);
+void run_with_server(struct run *run);
+
+/* checklist.c */
+void run_checklist(struct run *run);
 
 /* report.c: the text of the results that dapltest has too. */
 void report_transaction(const struct run *run, const struct kdapltest_transaction *result);
@@ -53,6 +63,7 @@ struct address_text address_text(const struct kdapltest_address *address);
 struct address_text gid_text(const __u8 *gid);
 void put_printable(FILE *stream, const char *text);
 __printf(2, 3) void put_line(FILE *stream, const char *format, ...);
+const char *adapter_remedy(const struct kdapltest_adapter *adapter);
 char *read_objects(const char *ia_name, const char **problem);
 double per_second(double amount, __u64 nanoseconds);
 double mean_us(const struct kdapltest_timing *timing);

@@ -60,6 +60,13 @@ static int open_device(struct run *run)
 	return -1;
 }
 
+bool find_modules(struct run *run)
+{
+	int device = open_device(run);
+
+	return device >= 0 && !close(device);
+}
+
 static bool start_test(struct run *run, int device)
 {
 	if (!ioctl(device, KDAPLTEST_IOC_START, &run->config))

@@ -37,21 +37,6 @@ static void begin(const struct run *run)
 		print_command(&run->config);
 }
 
-static const char *remedy(const struct kdapltest_adapter *adapter)
-{
-	bool infiniband = adapter->transport == KDAPLTEST_INFINIBAND;
-
-	if (adapter->state == KDAPLTEST_ADAPTER_NO_CM)
-		return "run 'rdma link delete' and 'rdma link add' for rxe, or reload another driver";
-	if (adapter->state == KDAPLTEST_ADAPTER_NO_SM)
-		return "start opensm on a host of the fabric, or the manager in its switch";
-	if (infiniband && adapter->state == KDAPLTEST_ADAPTER_LINK_DOWN)
-		return "check the cable, and the port at its other end";
-	if (infiniband && adapter->state == KDAPLTEST_ADAPTER_NO_ADDRESS)
-		return "run 'modprobe ib_ipoib', then give the port's interface an address and set it up";
-	return NULL;
-}
-
 static void print_adapter(const char *name, const struct kdapltest_adapter *adapter)
 {
 	put_line(stdout, "%s: %s, %s", name, name_of(transport_names, adapter->transport),
@@ -61,10 +46,10 @@ static void print_adapter(const char *name, const struct kdapltest_adapter *adap
 	if (adapter->num_addresses > KDAPLTEST_MAX_ADDRESSES)
 		printf("    %-20s : %u\n", "Further addresses",
 		       adapter->num_addresses - KDAPLTEST_MAX_ADDRESSES);
-	if (remedy(adapter))
-		printf("    %-20s : %s\n", "To mend", remedy(adapter));
-	if (adapter->state != KDAPLTEST_ADAPTER_UP)
+	if (adapter->state != KDAPLTEST_ADAPTER_UP) {
+		printf("    %-20s : %s\n", "To mend", adapter_remedy(adapter));
 		return;
+	}
 
 	put_line(stdout, "    %-20s : %s", "Vendor", adapter->vendor);
 	for (const struct adapter_limit *limit = adapter_limits; limit->key; limit++)
@@ -203,4 +188,9 @@ static void end(const struct run *run)
 		put_line(stdout, "DT_cs_Server (%s):  Exiting.", run->ia_name);
 }
 
-const struct format text_format = { begin, show_record, end };
+static void show_verdict(const char *step, const char *detail)
+{
+	put_line(stdout, "%-13s %s%s", step, detail ? "ok  " : "FAILED", detail ?: "");
+}
+
+const struct format text_format = { begin, show_record, end, show_verdict };

@@ -119,3 +119,27 @@ double cpu_percent(const struct kdapltest_performance *result)
 
 	return percent < 100 ? percent : 100;
 }
+
+/* What to do about an adapter that is not up. */
+const char *adapter_remedy(const struct kdapltest_adapter *adapter)
+{
+	bool infiniband = adapter->transport == KDAPLTEST_INFINIBAND;
+
+	switch (adapter->state) {
+	case KDAPLTEST_ADAPTER_LINK_DOWN:
+		return infiniband ? "check the cable, and the port at its other end" :
+		       "run 'ip link set INTERFACE up' for the one that 'rdma link' names, and check the cable";
+	case KDAPLTEST_ADAPTER_NO_ADDRESS:
+		return infiniband ?
+		       "run 'modprobe ib_ipoib', then give the port's interface an address and set it up" :
+		       "run 'ip address add ADDRESS/BITS dev INTERFACE' for the one that 'rdma link' names";
+	case KDAPLTEST_ADAPTER_INIT_NET_ONLY:
+		return "run this without 'ip netns exec', or use siw or a newer kernel";
+	case KDAPLTEST_ADAPTER_NO_CM:
+		return "run 'rdma link delete' and 'rdma link add' for rxe, or reload another driver";
+	case KDAPLTEST_ADAPTER_NO_SM:
+		return "start opensm on a host of the fabric, or the manager in its switch";
+	default:
+		return "run 'dmesg' to see why it cannot be opened";
+	}
+}

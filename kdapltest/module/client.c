@@ -42,7 +42,7 @@ static int negotiate(struct attempt *attempt, u32 *first_qualifier)
 	      kdt_link_receive(link, "its reply to our command");
 	/* Our large packets may arrive while the server cannot send its own. Only it sees that. */
 	if (err && link->ended && !strstr(job->error, "MTU") && kdt_route_needs_jumbo_frames(job))
-		strlcat(job->error, ": our link has jumbo frames, so check that the MTUs of the two ends do not differ",
+		strlcat(job->error, ": our link has jumbo frames, so check that the MTUs of the two ends do not differ ('ip link set INTERFACE mtu BYTES')",
 			sizeof(job->error));
 	if (err)
 		return err;

@@ -68,6 +68,9 @@ def test_flags_bundle_values_attach_and_defaults_are_dapltests(run):
 
 MISTAKES = {
     "-d": "start with -T",
+    "check one two": "check takes one host name or address, not 'two'",
+    "check host -V": "-V does not go with check",
+    "check -T S": "-T does not go with check",
     "-T X": "-T takes S, T, P, Q, L, F, I or A, not 'X'",
     "-T": "-T needs a value",
     "-T S -Q": "'-Q' is not an option",
@@ -175,6 +178,7 @@ def complete(line):
 
 
 def test_completion_follows_the_test():
+    assert complete("che") == ["check"] and complete("check --t") == ["--timeout", "--tos"]
     assert complete("-T P -m ") == ["b", "p"]
     assert complete("-T L -m ") == []
     assert complete("-T L limit_p") == ["limit_pz", "limit_psp"]

@@ -110,6 +110,8 @@ def test_no_link_no_manager_and_no_address_are_told_apart(guest, fabric):
     guest.run("ip link set cable carrier on")
     fabric.await_state("no subnet manager")
     assert "start opensm" in fabric.state() and "start opensm" in fabric.refusal()
+    job = guest.run(f"kdapltest check {FAR}", check=False)
+    assert re.search("link +FAILED", job.stdout) and "start opensm" in job.stderr, job
 
     guest.plug()
     fabric.await_state("up")

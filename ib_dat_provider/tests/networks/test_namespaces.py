@@ -36,6 +36,8 @@ def test_a_server_and_a_client_in_two_namespaces(guest, namespaces):
     assert last_client(server) == "10.7.0.1"
     assert "no server listens" in refusal(guest, "kdapltest -T Q -s $ADDR")
 
+    assert "onea: from 10.7.0.1 to" in guest.run(f"{one} kdapltest check").stdout
+
     # The port number is free on the host, and a namespace sees only its own addresses.
     serve(guest)
     assert re.findall(r"Address +: ([\d.]+)\n", guest.run(f"{one} kdapltest -T I").stdout) == [
@@ -50,6 +52,7 @@ def test_a_driver_that_cannot_leave_the_initial_namespace_is_named(guest, namesp
     assert "onea works only in the initial network namespace" in refusal(
         guest, f"{one} kdapltest -T S")
     assert "onea: RoCE, initial namespace only" in guest.run(f"{one} kdapltest -T I").stdout
+    assert "without 'ip netns exec'" in refusal(guest, f"{one} kdapltest check")
 
 
 @pytest.mark.on("6.12/siw", slow=["new/rxe", "new/siw"])

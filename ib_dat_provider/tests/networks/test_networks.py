@@ -135,6 +135,7 @@ def test_it_works_wherever_rping_does(hosts, request, name):
     server = serve(far, network.server_options)
     validate(near, network.server, f"-D {network.ia}" * bool(network.ia))
     assert last_client(server) == network.source
+    near.run(f"kdapltest check {network.server} " + f"-D {network.ia}" * bool(network.ia), 60)
 
 
 @pytest.mark.slow
@@ -291,6 +292,14 @@ def test_mtus_that_differ_are_named_as_the_likely_cause(hosts):
 
 
 @pytest.mark.slow
+def test_a_check_names_mtus_that_differ_and_their_cure(hosts):
+    near, far = hosts
+    near.run("ip link set $LINK mtu 9000")
+    serve(far)
+    assert "ip link set INTERFACE mtu" in refusal(near, "kdapltest check $PEER")
+
+
+@pytest.mark.slow
 def test_a_failed_management_qp_is_named_with_its_cure(hosts):
     """rxe's fails for good when it cannot send. Here it repeats a request on a dead link."""
     near, far = hosts
@@ -310,6 +319,7 @@ def test_a_failed_management_qp_is_named_with_its_cure(hosts):
                      near.run("kdapltest -T I").stdout, re.S)
     for command in "-T S", "-T Q -s $PEER":
         assert "the management QP of rxe0a has failed" in refusal(near, f"kdapltest {command}")
+    assert "management QP failed: run 'rdma link delete'" in refusal(near, "kdapltest check $PEER")
     script(near, "rdma link delete $DEVICE; adapter $DEVICE $LINK")
     serve(far)
     validate(near, far.addr)
