@@ -34,6 +34,7 @@ enum kdapltest_test {
 	KDAPLTEST_FUNCTION	= 5,
 	KDAPLTEST_INFO		= 6,
 	KDAPLTEST_ROUTE		= 7,
+	KDAPLTEST_PERFTEST	= 8,
 };
 
 enum kdapltest_op_type {
@@ -57,6 +58,34 @@ struct kdapltest_op {
 #define KDAPLTEST_PLAN_POLL	0x2
 #define KDAPLTEST_PLAN_RSP	0x4
 
+enum kdapltest_perftest_op {
+	KDAPLTEST_PERFTEST_READ		= 0,
+	KDAPLTEST_PERFTEST_WRITE	= 1,
+	KDAPLTEST_PERFTEST_SEND		= 2,
+	KDAPLTEST_PERFTEST_FETCH_ADD	= 3,
+	KDAPLTEST_PERFTEST_CMP_SWAP	= 4,
+};
+
+#define KDAPLTEST_PERFTEST_LATENCY		0x1	/* and not bandwidth */
+#define KDAPLTEST_PERFTEST_BIDIRECTIONAL	0x2
+#define KDAPLTEST_PERFTEST_DATAGRAM		0x4
+#define KDAPLTEST_PERFTEST_HISTOGRAM		0x8	/* make KDAPLTEST_RECORD_BUCKET records */
+
+/* One of perftest's tests. Its plan has one thread, no operations, and an endpoint for each QP. */
+struct kdapltest_perftest {
+	__u32 operation;
+	__u32 flags;
+	__u32 first_size;	/* each further one is twice the last */
+	__u32 last_size;
+	__u32 duration;		/* seconds for each size; zero to run the plan's iterations */
+	__u32 margin;		/* seconds that are not counted, at either end of that */
+	__u32 tx_depth;
+	__u32 rx_depth;
+	__u32 post_list;
+	__u32 moderation;	/* one request in so many is signalled; zero for the default */
+	__u32 reads;		/* that a QP may have in flight; zero for the default */
+};
+
 /* What a client asks of a server. The other tests use only test and endpoints. */
 struct kdapltest_plan {
 	__u32 test;
@@ -67,7 +96,10 @@ struct kdapltest_plan {
 	__u32 pipeline;		/* zero for as deep as the adapter allows */
 	__u32 num_ops;
 	__u32 reserved;
-	struct kdapltest_op ops[KDAPLTEST_MAX_OPS];
+	union {
+		struct kdapltest_op ops[KDAPLTEST_MAX_OPS];
+		struct kdapltest_perftest perftest;	/* what lies beyond it must be zero */
+	};
 };
 
 struct kdapltest_address {
@@ -110,6 +142,7 @@ enum kdapltest_feature {
 #define KDAPLTEST_USE_SRQ	0x4
 #define KDAPLTEST_NEED_ROUTE	0x8	/* connect only if a route leads through the IA */
 #define KDAPLTEST_USE_UD_CM	0x10	/* the peer must, too */
+#define KDAPLTEST_SERVE_ONCE	0x20	/* a server ends with its first client, and shows its results */
 
 /* Which of a path's numbers are set. */
 #define KDAPLTEST_PATH_TOS		0x1
@@ -169,6 +202,8 @@ enum kdapltest_record_type {
 	KDAPLTEST_RECORD_FUNCTION	= 10,	/* what failed; function */
 	KDAPLTEST_RECORD_ROUTE		= 11,	/* the IA's name; route */
 	KDAPLTEST_RECORD_REACHED	= 12,	/* a step nearer to the server; no text */
+	KDAPLTEST_RECORD_PERFTEST	= 13,	/* no text; perftest */
+	KDAPLTEST_RECORD_BUCKET		= 14,	/* no text; bucket, of the next result */
 };
 
 enum kdapltest_status {
@@ -261,6 +296,33 @@ struct kdapltest_performance {
 	__u64 latency_p999;
 };
 
+/* Of one size. A server has it from its client, and has checked none of it. */
+struct kdapltest_perftest_result {
+	__u64 operation;	/* these three are the plan's */
+	__u64 flags;
+	__u64 duration;
+	__u64 size;
+	__u64 messages;		/* on all QPs, in one direction */
+	__u64 elapsed;
+	__u64 server_elapsed;	/* zero unless both directions were run */
+	__u64 peak_messages;
+	__u64 peak;		/* the least time that so many took, or zero */
+	__u64 server_peak;
+	__u64 latency_count;
+	__u64 latency_sum;
+	__u64 latency_squares;	/* their sum, which stops at the largest number */
+	__u64 latency_min;
+	__u64 latency_max;
+	__u64 latency_p50;
+	__u64 latency_p99;
+	__u64 latency_p999;
+};
+
+struct kdapltest_bucket {
+	__u64 latency;		/* to within 0.4 % */
+	__u64 count;
+};
+
 struct kdapltest_limit_result {
 	__u32 limit;
 	__u32 reached;		/* zero if the test stopped at its own maximum */
@@ -316,6 +378,8 @@ struct kdapltest_record {
 		struct kdapltest_function_result function;
 		struct kdapltest_route route;
 		struct kdapltest_path_record path_record;
+		struct kdapltest_perftest_result perftest;
+		struct kdapltest_bucket bucket;
 		__u8 payload[512];
 	};
 };

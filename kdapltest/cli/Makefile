@@ -10,7 +10,7 @@ headers := $(wildcard *.h) ../common/check.h ../common/portable.h \
 
 $(PROGRAM): $(sources) $(headers) Makefile
 	$(CC) -std=gnu11 -Wall -Wextra -D_GNU_SOURCE -I../../include \
-		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(sources)
+		$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(sources) -lm
 
 .PHONY: clean
 clean:

@@ -128,6 +128,7 @@ static enum stage stage_reached(const struct kdapltest_adapter *adapter)
 	case KDAPLTEST_ADAPTER_UP:
 		return USABLE;
 	case KDAPLTEST_ADAPTER_NO_ADDRESS:
+	case KDAPLTEST_ADAPTER_INIT_NET_ONLY:
 		return ADDRESS;
 	case KDAPLTEST_ADAPTER_LINK_DOWN:
 	case KDAPLTEST_ADAPTER_NO_SM:
@@ -142,7 +143,7 @@ static enum stage stage_reached(const struct kdapltest_adapter *adapter)
 static bool check_stage(struct checklist *list, enum stage stage)
 {
 	static const char *const steps[] = { "adapter", "link", "address" };
-	const struct candidate first = list->ias[0];
+	struct candidate meant = list->ias[0];
 	char detail[1024] = "";
 	size_t kept = 0;
 
@@ -155,14 +156,17 @@ static bool check_stage(struct checklist *list, enum stage stage)
 		snprintf(detail + used, sizeof(detail) - used, "%s%s: %s", used ? "; " : "", ia->name,
 			 !passes ? state_of(&ia->adapter) : stage == ADAPTER ?
 			 transport_of(&ia->adapter) : stage == LINK ? "up" : address.text);
+		/* One that has an address is the likeliest to be the one that the user means. */
+		if (ia->adapter.num_addresses && !meant.adapter.num_addresses)
+			meant = *ia;
 		if (passes)
 			list->ias[kept++] = *ia;
 	}
 	list->num_ias = kept;
 	if (kept)
 		return pass(list, "%s", detail);
-	run_fail(list->run, "%s: %s: %s", first.name, state_of(&first.adapter),
-		 adapter_remedy(&first.adapter));
+	run_fail(list->run, "%s: %s: %s", meant.name, state_of(&meant.adapter),
+		 adapter_remedy(&meant.adapter));
 	return fail(list);
 }
 

@@ -14,9 +14,23 @@
 
 enum action { ACTION_RUN, ACTION_CHECK, ACTION_SCRIPT, ACTION_HELP, ACTION_VERSION };
 
+enum unit { UNIT_MB, UNIT_GBIT, UNIT_MPPS, UNIT_US };
+
+/* How the results of perftest's tests are shown and judged. */
+struct perftest_report {
+	bool gigabits;
+	bool no_peak;
+	bool one_figure;	/* and no table */
+	bool message_rate;	/* is that figure */
+	double bound;		/* zero for none */
+	enum unit bound_unit;
+};
+
 struct command {
 	enum action action;
 	struct kdapltest_config config;	/* all but the addresses */
+	const char *subcommand;		/* NULL for one of dapltest's command lines */
+	struct perftest_report report;
 	const char *server;
 	const char *source;
 	const char *script;
@@ -39,9 +53,14 @@ struct script {
 /* options.c. The command points into @words. On failure it has the error. */
 bool parse_command(struct command *command, int count, char **words);
 
+/* perftest_options.c */
+bool parse_perftest(struct command *command, int count, char **words);
+
 /* operands.c */
 __printf(3, 4) bool refuse(struct command *command, int word, const char *format, ...);
 bool parse_number(const char *text, char end, __u32 *value);
+bool take_host(struct command *command, int word, char **words);
+bool check_command(struct command *command, bool has_server);
 bool parse_operands(struct command *command, int next, int count, char **words);
 
 /* script.c. Cuts up @text, which has room for one more byte. Returns NULL or why not. */
@@ -51,6 +70,7 @@ const char *split_script(struct script *script, char *text, size_t size);
 extern const char *const test_names[], *const op_names[], *const memory_names[];
 extern const char *const limit_names[], *const feature_names[], *const transport_names[];
 extern const char *const state_names[], *const verdict_names[], *const status_names[];
+extern const char *const perftest_names[], *const unit_names[];
 #define TEST_LETTERS	"STPLQFIA"
 
 unsigned int rate_in_mbps(unsigned int code);

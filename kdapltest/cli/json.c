@@ -132,6 +132,31 @@ static void put_performance(const struct kdapltest_plan *plan,
 	put_calls("reap_us", &result->reap);
 }
 
+static void put_perftest(const struct kdapltest_perftest_result *result)
+{
+	struct figures figures = perftest_figures(result);
+
+	put_string("test", perftest_name(result));
+	put_count("bytes", result->size);
+	put_count("iterations", result->messages);
+	put_real("seconds", result->elapsed / 1e9);
+	put_real("operations_per_second", figures.rate);
+	if (!(result->flags & KDAPLTEST_PERFTEST_LATENCY)) {
+		put_real("bytes_per_second", figures.rate * result->size);
+		put_real("peak_bytes_per_second", figures.peak_rate * result->size);
+		return;
+	}
+	printf(",\"latency_us\":{\"count\":%llu", result->latency_count);
+	put_real("mean", figures.mean_us);
+	put_real("deviation", figures.deviation_us);
+	put_real("min", result->latency_min / 1e3);
+	put_real("max", result->latency_max / 1e3);
+	put_real("p50", result->latency_p50 / 1e3);
+	put_real("p99", result->latency_p99 / 1e3);
+	put_real("p999", result->latency_p999 / 1e3);
+	putchar('}');
+}
+
 static void put_route(const struct kdapltest_path_record *record)
 {
 	const struct kdapltest_route *route = &record->route;
@@ -150,7 +175,7 @@ static void put_route(const struct kdapltest_path_record *record)
 	put_count("rate_mbps", rate_in_mbps(record->rate));
 }
 
-static void put_payload(const struct run *run, const struct kdapltest_record *record)
+static void put_payload(struct run *run, const struct kdapltest_record *record)
 {
 	switch (record->type) {
 	case KDAPLTEST_RECORD_ADAPTER:
@@ -173,6 +198,14 @@ static void put_payload(const struct run *run, const struct kdapltest_record *re
 		break;
 	case KDAPLTEST_RECORD_PERFORMANCE:
 		put_performance(&run->config.plan, &record->performance);
+		break;
+	case KDAPLTEST_RECORD_PERFTEST:
+		note_perftest(run, &record->perftest);
+		put_perftest(&record->perftest);
+		break;
+	case KDAPLTEST_RECORD_BUCKET:
+		put_real("latency_us", record->bucket.latency / 1e3);
+		put_count("count", record->bucket.count);
 		break;
 	case KDAPLTEST_RECORD_LIMIT:
 		put_string("case", name_of(limit_names, record->limit.limit));
@@ -209,9 +242,11 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 		[KDAPLTEST_RECORD_LIMIT]	= { "limit", "reason" },
 		[KDAPLTEST_RECORD_FUNCTION]	= { "function", "error" },
 		[KDAPLTEST_RECORD_ROUTE]	= { "route", "ia" },
+		[KDAPLTEST_RECORD_PERFTEST]	= { "perftest", "message" },
+		[KDAPLTEST_RECORD_BUCKET]	= { "bucket", "message" },
 	};
 
-	if (record->type >= ARRAY_SIZE(kinds))
+	if (record->type >= ARRAY_SIZE(kinds) || !kinds[record->type].type)
 		return;
 	open_object(kinds[record->type].type);
 	if (record->text[0])
@@ -223,8 +258,7 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 static void begin(const struct run *run)
 {
 	open_object("begin");
-	put_string("test", run->command->action == ACTION_CHECK ?
-			   "check" : name_of(test_names, run->config.plan.test));
+	put_string("test", run->command->subcommand ?: name_of(test_names, run->config.plan.test));
 	put_string("version", KDAPL_VERSION);
 	close_object();
 }

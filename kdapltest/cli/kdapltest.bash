@@ -8,6 +8,19 @@ _kdapltest_words()
 	local memory="-M --rmr --srq"
 
 	case $test:$previous in
+	p:-c | p:--connection) echo RC UD ;;
+	p:-A | p:--atomic_type) echo FETCH_AND_ADD CMP_AND_SWAP ;;
+	p:--output) echo bandwidth message_rate latency ;;
+	p:-d | p:--ib-dev) kdapltest -T I 2>/dev/null | sed -n 's/^\([^ ].*\).: .*/\1/p' ;;
+	p:--cm) echo rdma ud ;;
+	p:*)
+		echo --{ib-dev,ib-port,port,source_ip,size,all,iters,duration,margin,qp,tx-depth} \
+			--{rx-depth,post_list,cq-mod,inline_size,outs,bidirectional,events,connection} \
+			--{tos,tclass,qp-timeout,retry_count,cm,atomic_type,timeout,noPeak,report_gbits} \
+			--{output,report-histogram,json,validate,corrupt,expect,help,version} \
+			--{CPU-freq,rdma_cm,com_rdma_cm,gid-index,ipv6,perform_warm_up}
+		compgen -A hostname
+		;;
 	*:-T) echo S T P Q L F I A ;;
 	*:-D) kdapltest -T I 2>/dev/null | sed -n 's/^\([^ ].*\): .*/\1/p' ;;
 	*:-R) echo BE HT LL EC PM ;;
@@ -35,7 +48,7 @@ _kdapltest_words()
 		echo -D -n --timeout --source --tos --cm --json --help
 		compgen -A hostname
 		;;
-	*) echo check -T -f --help --version ;;
+	*) echo check {send,write,read,atomic}_{lat,bw} -T -f --help --version ;;
 	esac
 }
 
@@ -44,7 +57,6 @@ _kdapltest()
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local i word test='' operands=''
 
-	[[ $COMP_CWORD -gt 1 && ${COMP_WORDS[1]} == check ]] && test=c
 	for ((i = 1; i < COMP_CWORD; i++)); do
 		case ${COMP_WORDS[i]} in
 		-T) test=${COMP_WORDS[i + 1]:0:1} ;;
@@ -52,6 +64,13 @@ _kdapltest()
 		SR | RR | RW) operands=yes ;;
 		esac
 	done
+
+	if ((COMP_CWORD > 1)); then
+		case ${COMP_WORDS[1]} in
+		check) test=c ;;
+		*_lat | *_bw) test=p ;;
+		esac
+	fi
 
 	if [[ -z $test && $previous == -f ]]; then
 		compopt -o filenames 2>/dev/null

@@ -11,6 +11,7 @@
 static const char help[] =
 	"Usage: kdapltest -T TEST [OPTION...] [OPERAND...]\n"
 	"       kdapltest check [OPTION...] [HOST]\n"
+	"       kdapltest {send,write,read,atomic}_{lat,bw} [OPTION...] [HOST]\n"
 	"       kdapltest -f FILE\n"
 	"Test an RDMA adapter from inside the kernel. The peer may be dapltest.\n"
 	"\n"
@@ -45,6 +46,21 @@ static const char help[] =
 	"  --json                print one JSON object a line\n"
 	"  -d                    show the command, the adapter and each step\n"
 	"  -h, --help, --version\n"
+	"\n"
+	"send_lat, send_bw, write_lat, write_bw, read_lat, read_bw, atomic_lat and atomic_bw take\n"
+	"perftest's options instead. HOST runs -T S, or one of them without a host.\n"
+	"  -d, --ib-dev DEVICE    -i, --ib-port N      -p, --port N (62000)  --source_ip ADDRESS\n"
+	"  -s, --size N[K|M]      -a, --all            -n, --iters N         -D, --duration SECONDS\n"
+	"  -q, --qp N             -t, --tx-depth N     -r, --rx-depth N      -f, --margin SECONDS\n"
+	"  -l, --post_list N      -Q, --cq-mod N       -I, --inline_size N   -o, --outs N\n"
+	"  -b, --bidirectional    -e, --events         -c, --connection RC|UD\n"
+	"  -T, --tos, --tclass N  -u, --qp-timeout N   --retry_count N       --cm rdma|ud\n"
+	"  -A, --atomic_type FETCH_AND_ADD|CMP_AND_SWAP                      --timeout SECONDS\n"
+	"  -N, --noPeak           --report_gbits       --output bandwidth|message_rate|latency\n"
+	"  -H, --report-histogram --json               --validate            --corrupt OFFSET\n"
+	"  --expect 90Gb/s|500MB/s|2Mpps|2.5us         fail unless the result is that good\n"
+	"  -F, --CPU-freq, -R, --rdma_cm, -z, --com_rdma_cm, -x, --gid-index, --ipv6 and\n"
+	"  --perform_warm_up change nothing.\n"
 	"\n"
 	"SR is send and receive, RR is RDMA read, RW is RDMA write. For example:\n"
 	"  kdapltest -T T -s 192.0.2.1 -V client SR 4096 server RW 65536\n"
@@ -86,6 +102,7 @@ static int run_command(const struct command *command)
 	run.format->begin(&run);
 	if (!command->source || set_source(&run))
 		run_test(&run);
+	judge_perftest(&run);
 	run.format->end(&run);
 
 	if (run.status == KDAPLTEST_PASSED)

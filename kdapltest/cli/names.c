@@ -3,8 +3,17 @@
 #include "command.h"
 
 const char *const test_names[] = {
-	"server", "transaction", "performance", "limit", "quit", "function", "info", "route", NULL
+	"server", "transaction", "performance", "limit", "quit", "function", "info", "route",
+	"perftest", NULL
 };
+
+/* For each operation its bandwidth test, and then its latency test. */
+const char *const perftest_names[] = {
+	"read_bw", "read_lat", "write_bw", "write_lat", "send_bw", "send_lat", "atomic_bw",
+	"atomic_lat", NULL
+};
+
+const char *const unit_names[] = { "MB/s", "Gb/s", "Mpps", "us", NULL };
 
 const char *const limit_names[] = {
 	"limit_ia", "limit_pz", "limit_evd", "limit_ep", "limit_rsp", "limit_psp", "limit_lmr",

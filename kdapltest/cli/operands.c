@@ -167,3 +167,27 @@ bool parse_operands(struct command *command, int next, int count, char **words)
 	}
 	return at.next == count || refuse_word(&at, "the end of the command");
 }
+
+/* The one operand of a subcommand. */
+bool take_host(struct command *command, int word, char **words)
+{
+	if (command->server || !words[word][0])
+		return refuse(command, word, "%s takes one host name or address, not '%.64s'", words[1],
+			      words[word]);
+	command->server = words[word];
+	return true;
+}
+
+/* Checks the command as the module will, with the largest size of a sweep. */
+bool check_command(struct command *command, bool has_server)
+{
+	struct kdapltest_config config = command->config;
+	const char *problem;
+
+	if (has_server)
+		config.server.ip_version = 4;
+	if (command->sweep_last)
+		config.plan.ops[0].segment_size = command->sweep_last;
+	problem = kdt_check_config(&config);
+	return !problem || refuse(command, 0, "%s", problem);
+}

@@ -96,14 +96,6 @@ static void describe_to_getopt(char *letters, struct option *words, bool mixed)
 	}
 }
 
-static bool take_host(struct command *command, int word, const char *host)
-{
-	if (command->server || !host[0])
-		return refuse(command, word, "check takes one host name or address, not '%.64s'", host);
-	command->server = host;
-	return true;
-}
-
 static bool collect(struct command *command, struct given *given, int count, char **words)
 {
 	struct option long_options[ARRAY_SIZE(rules)] = {};
@@ -119,7 +111,7 @@ static bool collect(struct command *command, struct given *given, int count, cha
 		if (key == -1)
 			return true;
 		if (key == 1) {
-			if (word > 1 && !take_host(command, word, optarg))
+			if (word > 1 && !take_host(command, word, words))
 				return false;
 			continue;
 		}
@@ -346,20 +338,6 @@ static bool apply_all(struct command *command, const struct given *given)
 	return true;
 }
 
-/* Checks the command as the module will, with the largest size of a sweep. */
-static bool check(struct command *command)
-{
-	struct kdapltest_config config = command->config;
-	const char *problem;
-
-	if (command->server)
-		config.server.ip_version = 4;
-	if (command->sweep_last)
-		config.plan.ops[0].segment_size = command->sweep_last;
-	problem = kdt_check_config(&config);
-	return !problem || refuse(command, 0, "%s", problem);
-}
-
 bool parse_command(struct command *command, int count, char **words)
 {
 	struct given given[ARRAY_SIZE(rules)] = {};
@@ -367,7 +345,10 @@ bool parse_command(struct command *command, int count, char **words)
 	int options = 0;
 
 	*command = (struct command){ .config = defaults };
+	if (count > 1 && find_name(perftest_names, words[1]) >= 0)
+		return parse_perftest(command, count, words);
 	if (count > 1 && !strcmp(words[1], "check")) {
+		command->subcommand = words[1];
 		command->action = ACTION_CHECK;
 		command->config.plan.test = KDAPLTEST_INFO;
 		command->config.timeout_seconds = CHECK_TIMEOUT;
@@ -383,7 +364,7 @@ bool parse_command(struct command *command, int count, char **words)
 		command->action = ACTION_VERSION;
 	} else if (command->action == ACTION_CHECK) {
 		for (int word = optind; word < count; word++)
-			if (!take_host(command, word, words[word]))
+			if (!take_host(command, word, words))
 				return false;
 		return apply_all(command, given);
 	} else if (script->rule && options == 1 && optind == count) {
@@ -396,5 +377,5 @@ bool parse_command(struct command *command, int count, char **words)
 	if (command->action != ACTION_RUN)
 		return true;
 	return apply_all(command, given) && parse_operands(command, optind, count, words) &&
-	       check(command);
+	       check_command(command, command->server);
 }

@@ -29,6 +29,8 @@ struct run {
 	unsigned int starts;		/* how often a server has agreed */
 	unsigned int steps;		/* towards the server, in the last session */
 	unsigned int results;		/* adapters or measurements shown */
+	unsigned int buckets;		/* shown since the last of those */
+	double best;			/* of the figures that --expect judges */
 	enum kdapltest_status status;
 	char error[1024];
 };
@@ -53,6 +55,22 @@ void report_performance(const struct run *run, const struct kdapltest_performanc
 void report_sweep_row(const struct run *run, const struct kdapltest_performance *result);
 void report_limit(const struct kdapltest_record *record);
 void report_function(const struct kdapltest_record *record);
+
+/* perftest_report.c */
+struct figures {
+	double rate;		/* these two in messages a second */
+	double peak_rate;
+	double mean_us;
+	double deviation_us;
+};
+
+const char *perftest_name(const struct kdapltest_perftest_result *result);
+struct figures perftest_figures(const struct kdapltest_perftest_result *result);
+void report_perftest(struct run *run, const struct kdapltest_perftest_result *result);
+void report_bucket(struct run *run, const struct kdapltest_bucket *bucket);
+void report_perftest_end(const struct run *run);
+void note_perftest(struct run *run, const struct kdapltest_perftest_result *result);
+void judge_perftest(struct run *run);
 
 /* values.c */
 struct address_text {

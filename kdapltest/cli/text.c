@@ -106,7 +106,10 @@ static void print_route(const char *name, const struct kdapltest_path_record *re
 
 static void print_ready(const struct run *run)
 {
-	put_line(stdout, "Dapltest: Service Point Ready - %s", run->ia_name);
+	if (run->command->subcommand)
+		put_line(stdout, "Waiting for a client on %s, port %u", run->ia_name, run->config.qualifier);
+	else
+		put_line(stdout, "Dapltest: Service Point Ready - %s", run->ia_name);
 }
 
 static void print_client(const struct run *run, const struct kdapltest_record *record)
@@ -120,6 +123,8 @@ static void print_client(const struct run *run, const struct kdapltest_record *r
 		puts("Server: Transaction Test Finished for this client");
 	else if (client->test == KDAPLTEST_PERFORMANCE)
 		puts("Server: Finished performance test.  Exiting.");
+	else if (client->test == KDAPLTEST_PERFTEST)
+		puts("Server: Finished one of perftest's tests");
 
 	if (client->status == KDAPLTEST_PASSED && client->test != KDAPLTEST_QUIT)
 		print_ready(run);
@@ -156,7 +161,7 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 		print_client(run, record);
 		break;
 	case KDAPLTEST_RECORD_STARTED:
-		if (run->starts == 1)
+		if (run->starts == 1 && !run->command->subcommand)
 			print_start(run);
 		break;
 	case KDAPLTEST_RECORD_TRANSACTION:
@@ -168,6 +173,12 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 		else
 			report_performance(run, &record->performance);
 		run->results++;
+		break;
+	case KDAPLTEST_RECORD_PERFTEST:
+		report_perftest(run, &record->perftest);
+		break;
+	case KDAPLTEST_RECORD_BUCKET:
+		report_bucket(run, &record->bucket);
 		break;
 	case KDAPLTEST_RECORD_LIMIT:
 		report_limit(record);
@@ -182,7 +193,9 @@ static void show_record(struct run *run, const struct kdapltest_record *record)
 
 static void end(const struct run *run)
 {
-	if (run->starts)
+	if (run->command->subcommand)
+		report_perftest_end(run);
+	else if (run->starts)
 		puts("DT_cs_Client: ========== End of Work -- Client Exiting");
 	else if (run->config.plan.test == KDAPLTEST_SERVER && run->status == KDAPLTEST_PASSED)
 		put_line(stdout, "DT_cs_Server (%s):  Exiting.", run->ia_name);

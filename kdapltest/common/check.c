@@ -80,16 +80,62 @@ static const char *check_performance(const struct kdapltest_plan *plan)
 	return NULL;
 }
 
+static const char *check_perftest_kind(const struct kdapltest_plan *plan)
+{
+	const struct kdapltest_perftest *test = &plan->perftest;
+	bool latency = test->flags & KDAPLTEST_PERFTEST_LATENCY;
+
+	if (test->flags & KDAPLTEST_PERFTEST_DATAGRAM && test->operation != KDAPLTEST_PERFTEST_SEND)
+		return "--connection UD goes only with the send tests";
+	if (kdt_is_atomic(test) && (test->first_size != 8 || test->last_size != 8))
+		return "an atomic has 8 bytes: leave out --size and --all";
+	if (!latency && test->flags & KDAPLTEST_PERFTEST_HISTOGRAM)
+		return "--report-histogram goes only with the latency tests";
+	if (latency && (test->flags & KDAPLTEST_PERFTEST_BIDIRECTIONAL || plan->endpoints > 1 ||
+			test->post_list > 1 || test->moderation > 1))
+		return "--bidirectional, --qp, --post_list and --cq-mod go only with the bandwidth tests";
+	if (latency && test->operation == KDAPLTEST_PERFTEST_WRITE &&
+	    !(plan->flags & KDAPLTEST_PLAN_POLL))
+		return "a write gives its target no event: leave out --events";
+	return NULL;
+}
+
+static const char *check_perftest(const struct kdapltest_plan *plan)
+{
+	const struct kdapltest_perftest *test = &plan->perftest;
+
+	if (plan->num_ops || plan->threads != 1 || plan->flags & KDAPLTEST_PLAN_RSP ||
+	    test->operation > KDAPLTEST_PERFTEST_CMP_SWAP ||
+	    test->flags >= 2 * KDAPLTEST_PERFTEST_HISTOGRAM ||
+	    !is_zero(test + 1, sizeof(plan->ops) - sizeof(*test)))
+		return "the test has unknown options";
+	if (!plan->iterations || !plan->endpoints || plan->endpoints > KDT_MAX_ENDPOINTS)
+		return "--iters must be at least 1, and --qp 1 to 65536";
+	if (!test->first_size || test->first_size > test->last_size ||
+	    test->last_size > KDT_MAX_OP_BYTES)
+		return "--size must be 1 byte to 1 GiB";
+	if (!test->tx_depth || test->tx_depth > KDT_MAX_DEPTH || !test->rx_depth ||
+	    test->rx_depth > KDT_MAX_DEPTH || test->reads > KDT_MAX_READS)
+		return "a depth must be 1 to 32768, and --outs 255 at most";
+	if (!test->post_list || test->post_list > test->tx_depth)
+		return "--post_list must be from 1 to --tx-depth";
+	if (test->duration > KDT_MAX_DURATION || (test->margin && 2ULL * test->margin >= test->duration))
+		return "--duration must be more than twice --margin, and a week at most";
+	return check_perftest_kind(plan);
+}
+
 const char *kdt_check_plan(const struct kdapltest_plan *plan)
 {
 	const char *problem;
 	__u32 i;
 
-	if (plan->test > KDAPLTEST_ROUTE)
+	if (plan->test > KDAPLTEST_PERFTEST)
 		return "the test type is unknown";
 	if (plan->reserved || plan->flags &
 	    ~(KDAPLTEST_PLAN_VALIDATE | KDAPLTEST_PLAN_POLL | KDAPLTEST_PLAN_RSP))
 		return "the test has unknown flags";
+	if (plan->test == KDAPLTEST_PERFTEST)
+		return check_perftest(plan);
 	if (plan->num_ops > KDAPLTEST_MAX_OPS)
 		return "a test may have 100 operations at most, or 97 with -V";
 	for (i = 0; i < plan->num_ops; i++) {
@@ -144,6 +190,9 @@ static const char *check_corruption(const struct kdapltest_config *config)
 	/* A server has yet to learn its clients' operations. */
 	if (!config->corrupt_op || plan->test == KDAPLTEST_SERVER)
 		return NULL;
+	if (plan->test == KDAPLTEST_PERFTEST)
+		return plan->flags & KDAPLTEST_PLAN_VALIDATE && !kdt_is_atomic(&plan->perftest) ?
+		       NULL : "--corrupt needs --validate, and a send, a write or a read";
 	if (config->corrupt_op > kdt_validated_ops(plan))
 		return "--corrupt needs -V, and the number of one of the operations";
 
@@ -178,7 +227,7 @@ static const char *check_options(const struct kdapltest_config *config)
 	if (config->version != KDAPLTEST_ABI_VERSION)
 		return "the version is unknown";
 	if (config->flags & ~(KDAPLTEST_DEBUG | KDAPLTEST_USE_RMR | KDAPLTEST_USE_SRQ |
-			      KDAPLTEST_NEED_ROUTE | KDAPLTEST_USE_UD_CM) ||
+			      KDAPLTEST_NEED_ROUTE | KDAPLTEST_USE_UD_CM | KDAPLTEST_SERVE_ONCE) ||
 	    !is_zero((const char *)config->reserved + sizeof(config->path),
 		     sizeof(config->reserved) - sizeof(config->path)))
 		return "an option is unknown";

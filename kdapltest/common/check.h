@@ -15,6 +15,9 @@
 #define KDT_MAX_OBJECTS		0x1000000
 #define KDT_MAX_ACK_TIMEOUT	31
 #define KDT_MAX_RETRIES		7
+#define KDT_MAX_DEPTH		32768
+#define KDT_MAX_READS		255
+#define KDT_MAX_DURATION	604800
 
 /* The sends that end each iteration of a validated test. */
 #define KDT_VALIDATION_OPS	3
@@ -45,13 +48,26 @@ static inline const char *kdt_op_name(const struct kdapltest_op *op)
 /* How many operations, from the first, carry data that is filled and checked. */
 static inline __u32 kdt_validated_ops(const struct kdapltest_plan *plan)
 {
-	return plan->flags & KDAPLTEST_PLAN_VALIDATE ? plan->num_ops - KDT_VALIDATION_OPS : 0;
+	return plan->flags & KDAPLTEST_PLAN_VALIDATE && plan->num_ops ?
+	       plan->num_ops - KDT_VALIDATION_OPS : 0;
+}
+
+static inline bool kdt_is_atomic(const struct kdapltest_perftest *test)
+{
+	return test->operation >= KDAPLTEST_PERFTEST_FETCH_ADD;
+}
+
+/* Does the data go the way of the request, so that nothing comes back by itself? */
+static inline bool kdt_pushes_data(const struct kdapltest_perftest *test)
+{
+	return test->operation == KDAPLTEST_PERFTEST_SEND ||
+	       test->operation == KDAPLTEST_PERFTEST_WRITE;
 }
 
 static inline bool kdt_test_has_server(__u32 test)
 {
 	return test == KDAPLTEST_TRANSACTION || test == KDAPLTEST_PERFORMANCE ||
-	       test == KDAPLTEST_QUIT || test == KDAPLTEST_ROUTE;
+	       test == KDAPLTEST_QUIT || test == KDAPLTEST_ROUTE || test == KDAPLTEST_PERFTEST;
 }
 
 /* Each returns NULL, or what is wrong. The last includes the others. */

@@ -48,9 +48,18 @@ enum {
 	PERF_SEGMENT_SIZE	= 544,
 	PERF_SEGMENT_COUNT	= 548,
 	PERF_QUALIFIER		= 556,
+
+	/* This command is ours, and has a version of its own. */
+	PERFTEST_VERSION	= 8,
+	PERFTEST_FLAGS		= 12,
+	PERFTEST_ITERATIONS	= 16,
+	PERFTEST_ENDPOINTS	= 20,
+	PERFTEST_TEST		= 24,	/* the members of struct kdapltest_perftest, in order */
 };
 
 #define REFUSAL_VERSION		0
+#define OUR_PERFTEST_VERSION	1
+#define PERFTEST_WORDS		(sizeof(struct kdapltest_perftest) / sizeof(__u32))
 #define PIPELINE_UNLIMITED	0xffffffff
 
 static void put32(__u8 *at, __u32 value)
@@ -104,8 +113,8 @@ const char *kdt_decode_hello(const __u8 *message, __u32 *test)
 	if (problem)
 		return problem;
 	if (type != KDAPLTEST_TRANSACTION && type != KDAPLTEST_PERFORMANCE &&
-	    type != KDAPLTEST_QUIT)
-		return "the test type is unknown";
+	    type != KDAPLTEST_QUIT && type != KDAPLTEST_PERFTEST)
+		return KDT_UNKNOWN_TEST;
 	*test = type;
 	return NULL;
 }
@@ -188,6 +197,33 @@ static void decode_performance(const __u8 *message, struct kdapltest_plan *plan)
 	plan->ops[0].segment_count = get32(message + PERF_SEGMENT_COUNT);
 }
 
+static void encode_perftest(__u8 *message, const struct kdapltest_plan *plan)
+{
+	const __u32 *words = (const __u32 *)&plan->perftest;
+
+	put32(message + PERFTEST_VERSION, OUR_PERFTEST_VERSION);
+	put32(message + PERFTEST_FLAGS, plan->flags);
+	put32(message + PERFTEST_ITERATIONS, plan->iterations);
+	put32(message + PERFTEST_ENDPOINTS, plan->endpoints);
+	for (size_t i = 0; i < PERFTEST_WORDS; i++)
+		put32(message + PERFTEST_TEST + 4 * i, words[i]);
+}
+
+static const char *decode_perftest(const __u8 *message, struct kdapltest_plan *plan)
+{
+	__u32 *words = (__u32 *)&plan->perftest;
+
+	if (get32(message + PERFTEST_VERSION) != OUR_PERFTEST_VERSION)
+		return "the server has version 1 of perftest's tests, and the client another";
+	plan->flags = get32(message + PERFTEST_FLAGS);
+	plan->iterations = get32(message + PERFTEST_ITERATIONS);
+	plan->threads = 1;
+	plan->endpoints = get32(message + PERFTEST_ENDPOINTS);
+	for (size_t i = 0; i < PERFTEST_WORDS; i++)
+		words[i] = get32(message + PERFTEST_TEST + 4 * i);
+	return NULL;
+}
+
 void kdt_encode_command(__u8 *message, const struct kdapltest_config *config)
 {
 	if (config->plan.test == KDAPLTEST_QUIT) {
@@ -198,6 +234,8 @@ void kdt_encode_command(__u8 *message, const struct kdapltest_config *config)
 	encode_header(message, KDT_WIRE_VERSION);
 	if (config->plan.test == KDAPLTEST_TRANSACTION)
 		encode_transaction(message, config);
+	else if (config->plan.test == KDAPLTEST_PERFTEST)
+		encode_perftest(message, &config->plan);
 	else
 		encode_performance(message, config);
 }
@@ -212,6 +250,8 @@ const char *kdt_decode_command(const __u8 *message, __u32 test, struct kdapltest
 		problem = decode_transaction(message, plan);
 	else if (test == KDAPLTEST_PERFORMANCE)
 		decode_performance(message, plan);
+	else if (test == KDAPLTEST_PERFTEST)
+		problem = decode_perftest(message, plan);
 	return problem ?: kdt_check_plan(plan);
 }
 

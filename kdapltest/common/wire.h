@@ -12,6 +12,9 @@
 #define KDT_SYNC_SIZE		64
 #define KDT_REASON_SIZE		256
 
+/* Every release refuses a test that it does not know in these words. */
+#define KDT_UNKNOWN_TEST	"the test type is unknown"
+
 /* The private data of a transaction test's connections, without the NUL. */
 #define KDT_GREETING		"DAPL and RDMA rule! Test 4321."
 

@@ -110,7 +110,8 @@ static u32 describe(struct kdt_buffer *buffer, const struct kdt_zone *zone, stru
 /* With --rmr the LMR is local, and the peer's access waits for kdt_link_expose(). */
 static u32 register_memory(struct kdt_buffer *buffer, const struct kdt_zone *zone)
 {
-	bool windowed = buffer->access && kdt_config(zone->job)->flags & KDAPLTEST_USE_RMR;
+	bool windowed = buffer->access && !zone->without_rmrs &&
+			kdt_config(zone->job)->flags & KDAPLTEST_USE_RMR;
 	u32 privileges = DAT_MEM_PRIV_LOCAL_READ_FLAG | DAT_MEM_PRIV_LOCAL_WRITE_FLAG;
 	struct region region;
 	u32 ret;

@@ -12,6 +12,7 @@ struct kdt_zone {
 	struct kdt_job *job;
 	struct dat_ia *ia;
 	struct dat_pz *pz;
+	bool without_rmrs;	/* whatever --rmr says */
 };
 
 struct kdt_buffer {

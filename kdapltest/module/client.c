@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The client of -T T, -T P and -T Q: asks a server for a test, and runs it. */
+/* The client of -T T, -T P, -T Q and perftest's tests: asks a server for a test, and runs it. */
 #include <linux/slab.h>
 
 #include "kdapltest.h"
@@ -9,6 +9,7 @@
 enum { REPLY, HELLO, COMMAND };
 
 #define IWARP_ATTEMPTS	3
+#define NEEDS_NEWER_SERVER	": perftest's tests need a server of kdapltest, newer than 1.0"
 
 struct attempt {
 	struct kdt_job job;
@@ -44,13 +45,16 @@ static int negotiate(struct attempt *attempt, u32 *first_qualifier)
 	if (err && link->ended && !strstr(job->error, "MTU") && kdt_route_needs_jumbo_frames(job))
 		strlcat(job->error, ": our link has jumbo frames, so check that the MTUs of the two ends do not differ ('ip link set INTERFACE mtu BYTES')",
 			sizeof(job->error));
+	if (err && config->plan.test == KDAPLTEST_PERFTEST)
+		strlcat(job->error, NEEDS_NEWER_SERVER, sizeof(job->error));
 	if (err)
 		return err;
 
 	problem = kdt_decode_reply(link->buffers[REPLY].data, first_qualifier, attempt->reason);
 	if (problem)
-		return kdt_fail(job, "the server %s: %s",
-				attempt->reason[0] ? "refused the test" : "is not compatible", problem);
+		return kdt_fail(job, "the server %s: %s%s",
+				attempt->reason[0] ? "refused the test" : "is not compatible", problem,
+				strcmp(problem, KDT_UNKNOWN_TEST) ? "" : NEEDS_NEWER_SERVER);
 	return 0;
 }
 
@@ -74,6 +78,7 @@ static void run(struct attempt *attempt)
 	kdt_emit(job, KDAPLTEST_RECORD_STARTED, NULL, 0);
 	if (attempt->test) {
 		attempt->test->first_qualifier = first_qualifier;
+		attempt->test->control = attempt->control.links;
 		attempt->test->ops->run(attempt->test);
 	}
 }

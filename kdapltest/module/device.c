@@ -25,6 +25,7 @@ static const struct {
 	[KDAPLTEST_FUNCTION]	= { kdt_run_function, kdt_adapter_open },
 	[KDAPLTEST_INFO]	= { kdt_run_info },
 	[KDAPLTEST_ROUTE]	= { kdt_run_route, kdt_adapter_choose_named },
+	[KDAPLTEST_PERFTEST]	= { kdt_run_client, kdt_adapter_open },
 };
 
 static void session_main(struct kdt_thread *thread)

@@ -65,15 +65,18 @@ static u32 create_ep(struct kdt_link *link)
 	struct kdt_session *session = group->zone.job->session;
 	u32 timeout = session->config.timeout_seconds * USEC_PER_SEC;
 	const struct dat_ia_attr *limits = &session->adapter.attr;
-	struct dat_evd *evd = group->evd, *request_evd = group->request_evd;
+	struct dat_evd *evd = group->evd;
+	struct dat_evd *request_evd = group->shape.completed ? evd : group->request_evd;
+	int reads = group->shape.reads ?: READ_DEPTH;
 	struct dat_ep_attr attr = {
+		.service_type = group->shape.datagram ? DAT_IB_SERVICE_TYPE_UD : DAT_SERVICE_TYPE_RC,
 		.qos = session->config.qos,
 		.max_recv_dtos = group->shape.recv_depth,
 		.max_request_dtos = group->shape.request_depth,
 		.max_recv_iov = group->shape.segments,
 		.max_request_iov = group->shape.segments,
-		.max_rdma_read_in = min(READ_DEPTH, limits->max_rdma_read_per_ep_in),
-		.max_rdma_read_out = min(READ_DEPTH, limits->max_rdma_read_per_ep_out),
+		.max_rdma_read_in = min(reads, limits->max_rdma_read_per_ep_in),
+		.max_rdma_read_out = min(reads, limits->max_rdma_read_per_ep_out),
 	};
 	const struct kdapltest_path *wanted = &session->config.path;
 	struct dat_ep_path path = {
@@ -92,11 +95,12 @@ static u32 create_ep(struct kdt_link *link)
 		ret = dat_ep_create(group->zone.ia, group->zone.pz, evd, request_evd, evd, &attr,
 				    &link->ep);
 
-	if (!ret && path.options)
+	if (!ret && path.options && !group->shape.datagram)
 		ret = dat_ep_set_path(link->ep, &path);
 	/* A probe and its deadline together stay within the timeout. */
-	return ret ?: dat_ep_set_keepalive(link->ep, timeout / 3, timeout / 2) ?:
-	       dat_set_consumer_context(link->ep, (union dat_context){ .as_64 = link->index });
+	if (!ret && !group->shape.datagram)
+		ret = dat_ep_set_keepalive(link->ep, timeout / 3, timeout / 2);
+	return ret ?: dat_set_consumer_context(link->ep, (union dat_context){ .as_64 = link->index });
 }
 
 static int init_link(struct kdt_link *link)
@@ -243,6 +247,7 @@ static void note_fault(struct kdt_link *link, const struct dat_dto_completion_ev
 {
 	if (link->fault || done->status == DAT_DTO_ERR_FLUSHED)
 		return;
+	link->group->failed = link->group->failed ?: link;
 	link->fault = done->status;
 	link->faulty = done->operation;
 }
@@ -290,6 +295,8 @@ static int handle_completion(struct kdt_group *group,
 		return 0;
 	}
 
+	if (group->shape.completed)
+		return group->shape.completed(link, done);
 	if (request)
 		link->requests--;
 	else
@@ -327,6 +334,7 @@ static int handle_end(struct kdt_link *link, enum dat_event_number how)
 	while (!err && dat_evd_dequeue(link->group->request_evd, &event) == DAT_SUCCESS)
 		err = handle_request_event(link->group, &event);
 	link->ended = how;
+	link->group->failed = link->group->failed ?: link;
 	return err;
 }
 

@@ -12,6 +12,8 @@
 
 #include "buffer.h"
 
+struct kdt_link;
+
 struct kdt_shape {
 	u32 links;
 	u32 buffers;		/* of each link */
@@ -22,6 +24,10 @@ struct kdt_shape {
 	u32 srq_buffer_size;	/* zero for no SRQ */
 	bool srq_copies_all;	/* the test looks at more than its early receives */
 	const char *greeting;	/* the private data of a connection, or NULL */
+	u32 reads;		/* in flight; zero for dapltest's number */
+	bool datagram;		/* the links are datagram EPs, which are never connected */
+	/* If set, it takes every completion that succeeds, and requests complete on evd too. */
+	int (*completed)(struct kdt_link *link, const struct dat_dto_completion_event_data *done);
 };
 
 struct kdt_link {
@@ -51,6 +57,7 @@ struct kdt_group {
 	struct dat_evd *request_evd;
 	struct timer_list alarm;	/* ends a wait on evd; set up if evd is */
 	struct kdt_link *links;
+	struct kdt_link *failed;	/* the first that has ended or had a fault */
 
 	struct dat_srq *srq;
 	struct kdt_buffer *pool;
@@ -102,6 +109,7 @@ int kdt_link_post(struct kdt_link *link, u32 buffer, enum kdapltest_op_type type
 int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what);
 int kdt_link_send(struct kdt_link *link, u32 buffer, const char *what);
 int kdt_link_await(struct kdt_link *link);
+int kdt_link_fail_lost(struct kdt_link *link, const char *what);
 int kdt_link_fail_silent(struct kdt_link *link, const char *what);
 int kdt_link_receive(struct kdt_link *link, const char *what);
 void kdt_link_linger(struct kdt_link *link, unsigned long deadline);

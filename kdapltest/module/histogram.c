@@ -15,12 +15,13 @@ void kdt_histogram_add(struct kdt_histogram *histogram, u64 sample)
 	histogram->max = max(histogram->max, sample);
 }
 
-static u64 bucket_middle(int bucket)
+/* The middle of a bucket, unless no sample has come that far. */
+u64 kdt_histogram_value(const struct kdt_histogram *histogram, int bucket)
 {
 	int dropped = max((bucket >> KDT_HISTOGRAM_SHIFT) - 1, 0);
 	u64 leading = bucket - (dropped << KDT_HISTOGRAM_SHIFT);
 
-	return (leading << dropped) + (BIT_ULL(dropped) >> 1);
+	return clamp((leading << dropped) + (BIT_ULL(dropped) >> 1), histogram->min, histogram->max);
 }
 
 /* The least value that @permille thousandths of the samples do not exceed. */
@@ -35,5 +36,5 @@ u64 kdt_histogram_permille(const struct kdt_histogram *histogram, u32 permille)
 		if (seen >= rank)
 			break;
 	}
-	return clamp(bucket_middle(i), histogram->min, histogram->max);
+	return kdt_histogram_value(histogram, i);
 }

@@ -17,6 +17,7 @@ struct kdt_histogram {
 };
 
 void kdt_histogram_add(struct kdt_histogram *histogram, u64 sample);
+u64 kdt_histogram_value(const struct kdt_histogram *histogram, int bucket);
 u64 kdt_histogram_permille(const struct kdt_histogram *histogram, u32 permille);
 
 #endif /* KDT_HISTOGRAM_H */

@@ -35,7 +35,7 @@ static struct dat_ep_end end_of(const struct kdt_link *link)
 	return end;
 }
 
-static noinline int fail_lost(struct kdt_link *link, const char *what)
+noinline int kdt_link_fail_lost(struct kdt_link *link, const char *what)
 {
 	struct dat_ep_end end = end_of(link);
 	struct kdt_job *job = job_of(link);
@@ -70,7 +70,7 @@ static int wait_more_on(struct kdt_link *link, struct dat_evd *evd, unsigned lon
 	int err;
 
 	if (unlikely(link->ended || link->fault))
-		return fail_lost(link, what);
+		return kdt_link_fail_lost(link, what);
 
 	err = kdt_group_pump(link->group, evd, deadline);
 	return unlikely(err == -ETIMEDOUT) ? kdt_link_fail_silent(link, what) : err;

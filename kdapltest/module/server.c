@@ -109,6 +109,20 @@ static void reply_and_part(struct client *client)
 	client->control.zone.job = &client->job;
 }
 
+/* perftest's tests go on using the control link, and dapltest's end it. */
+static int reply_to_test(struct client *client)
+{
+	struct kdt_link *link = client->control.links;
+	bool keep = client->plan.test == KDAPLTEST_PERFTEST;
+	int err = keep ? kdt_link_post_recv(link, HELLO) : 0;
+
+	client->test->control = link;
+	err = err ?: kdt_link_send(link, REPLY, "our reply to be sent");
+	if (!err && !keep)
+		dat_ep_disconnect(link->ep, DAT_CLOSE_GRACEFUL_FLAG);
+	return err;
+}
+
 static void serve(struct client *client)
 {
 	struct kdt_link *link;
@@ -132,10 +146,8 @@ static void serve(struct client *client)
 		kdt_step(&client->job, "listening for a test from port %u",
 			 client->test->first_qualifier);
 		kdt_encode_reply(reply, client->test->first_qualifier);
-		if (kdt_link_send(link, REPLY, "our reply to be sent"))
-			return;
-		dat_ep_disconnect(link->ep, DAT_CLOSE_GRACEFUL_FLAG);
-		client->test->ops->run(client->test);
+		if (!reply_to_test(client))
+			client->test->ops->run(client->test);
 	}
 }
 
@@ -156,8 +168,13 @@ static void client_main(struct kdt_thread *thread)
 	client->report.status = atomic_read(&job->status);
 	if (client->report.status == KDAPLTEST_CORRUPTED)
 		atomic_inc(&client->server->corrupted);
-	kdt_emit_text(job, KDAPLTEST_RECORD_CLIENT, &client->report, sizeof(client->report), "%s",
-		      job->error);
+	if (!(kdt_config(job)->flags & KDAPLTEST_SERVE_ONCE))
+		kdt_emit_text(job, KDAPLTEST_RECORD_CLIENT, &client->report, sizeof(client->report),
+			      "%s", job->error);
+	else if (client->report.status)
+		kdt_set_error(client->server->job, client->report.status, "%s", job->error);
+	else
+		WRITE_ONCE(client->server->quit, true);
 }
 
 /* Returns NULL once a thread has taken the request over, or else why not. */
@@ -166,6 +183,8 @@ static const char *start_client(struct server *server, struct dat_cr *cr,
 {
 	struct client *client;
 
+	if (server->num_clients && kdt_config(server->job)->flags & KDAPLTEST_SERVE_ONCE)
+		return "this server is for one run, which has begun";
 	if (server->num_clients >= kdt_max_clients())
 		return "too many clients: raise /sys/module/kdapltest/parameters/max_clients";
 	client = kzalloc(sizeof(*client), GFP_KERNEL);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* What the client and the server, and their two kinds of test, have in common. */
+/* What the client and the server, and their kinds of test, have in common. */
 #include <linux/slab.h>
 
 #include "test.h"
@@ -111,8 +111,11 @@ void kdt_test_destroy(struct kdt_test *test)
 {
 	u32 i;
 
-	for (i = 0; test && i < test->plan->threads; i++)
+	if (!test)
+		return;
+	for (i = 0; i < test->plan->threads; i++)
 		kdt_group_release(&test->workers[i].group);
+	kvfree(test->round);
 	kvfree(test);
 }
 
@@ -132,6 +135,8 @@ int kdt_test_listen(struct kdt_test *test, u32 first_qualifier)
 	int err = 0;
 
 	test->first_qualifier = first_qualifier;
+	if (test->workers->group.shape.datagram)
+		return 0;
 	for (worker = test->workers; worker < end; worker++)
 		kdt_for_each_link(link, &worker->group)
 			err = err ?: kdt_link_listen(link, qualifier_of(worker, link), reserved);

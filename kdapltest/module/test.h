@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-only */
-/* One side of a transaction or performance test: its threads and their links. */
+/* One side of a test between a client and a server: its threads and their links. */
 #ifndef KDT_TEST_H
 #define KDT_TEST_H
 
@@ -14,16 +14,18 @@ struct kdt_worker {
 	u64 elapsed;
 };
 
-/* What makes a test a transaction test or a performance test. */
+/* What makes it one kind of test or another. */
 struct kdt_test_ops {
 	int (*prepare)(struct kdt_worker *worker);
 	void (*run)(struct kdt_test *test);
 };
 
-extern const struct kdt_test_ops kdt_transaction_ops, kdt_performance_ops;
+extern const struct kdt_test_ops kdt_transaction_ops, kdt_performance_ops, kdt_perftest_ops;
 
 static inline const struct kdt_test_ops *kdt_ops_for(const struct kdapltest_plan *plan)
 {
+	if (plan->test == KDAPLTEST_PERFTEST)
+		return &kdt_perftest_ops;
 	return plan->test == KDAPLTEST_TRANSACTION ? &kdt_transaction_ops : &kdt_performance_ops;
 }
 
@@ -36,6 +38,8 @@ struct kdt_test {
 	bool early_loss;	/* the connection failed before it carried anything */
 	atomic_t unready;	/* workers that have yet to connect */
 	struct completion ready;
+	struct kdt_link *control;	/* these two are for perftest's tests */
+	struct kdt_round *round;
 	struct kdt_worker workers[];
 };
 

@@ -17,12 +17,13 @@ def config(test, *ops):
 
 COMMANDS = [*(aimed(case, "host") for case in CASES), "-T L -m 5 limit_ia", "-f file",
             "-T F -f pz case1 # why\r\n", "-T P -s h --sweep 1:9 --json --rmr --srq -M ia RW",
-            "-T T -s h -V --corrupt 1:2 --timeout 3 -D a -n 5 client RW"]
+            "-T T -s h -V --corrupt 1:2 --timeout 3 -D a -n 5 client RW",
+            "send_bw -a -b -q 2 -c UD -D 4 --expect 1Gb/s --validate h", "check h --cm ud"]
 # The sources beside the fuzzer's own, and the inputs to start from.
 FUZZERS = {
     "wire": ([], [hello(), transaction(), performance(), bytes(16) + b"refused"]),
     "ioctl": ([], [config(1, 2, 0, 8, 1, 2, 1, 8, 1), config(2, 0, 0, 8, 1), config(3)]),
-    "command": (["names.c", "operands.c", "options.c", "script.c"],
+    "command": (["names.c", "operands.c", "options.c", "perftest_options.c", "script.c"],
                 [command.encode() for command in COMMANDS]),
 }
 

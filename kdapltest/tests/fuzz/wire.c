@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const __u8 *data, size_t size)
 	memcpy(message, data, size < sizeof(message) ? size : sizeof(message));
 	if (!kdt_decode_hello(message, &test))
 		assert(kdt_test_has_server(test) && test != KDAPLTEST_ROUTE);
-	for (test = KDAPLTEST_TRANSACTION; test <= KDAPLTEST_PERFORMANCE; test++)
+	for (test = KDAPLTEST_TRANSACTION; test <= KDAPLTEST_PERFTEST; test++)
 		if (!kdt_decode_command(message, test, &plan))
 			assert_runnable(&plan);
 
