@@ -112,4 +112,5 @@ def test_a_datagram_ep_goes_on_whichever_verb_fails(ud_consumer):
 
 @pytest.mark.on(slow=["debug/roce"])
 def test_any_allocation_of_datagrams_and_their_manager_may_fail(ud_consumer, failing_memory):
-    assert not sweep(ud_consumer, "allocations", UD_CASES) - {"disconnect", "abrupt_close"}
+    # Saying no or goodbye must need no memory.
+    assert sweep(ud_consumer, "allocations", UD_CASES) == {"reject", "disconnect", "abrupt_close"}
