@@ -26,9 +26,9 @@ def failures(guest):
     return re.findall("dat_rpc_test: failed.*", guest.log())
 
 
-@pytest.mark.on("debug/rxe", "6.12/ib@mlx5", "6.12/strict@cxgb4",
-                slow=["debug/strict", "6.12/siw", "6.12/roce@hns", "6.12/strict@erdma", "new/rxe",
-                      "new/siw", "5.10/rxe"])
+@pytest.mark.on("debug/rxe", "6.12/strict@cxgb4",
+                slow=["debug/strict", "6.12/siw", "6.12/ib@mlx5", "6.12/roce@hns",
+                      "6.12/strict@erdma", "new/rxe", "new/siw", "5.10/rxe"])
 def test_cases(guest):
     assert [case for case in CASES if attempt(guest, case)] == [], failures(guest)
     assert "the server has service 0x7, not 0x8" in guest.log()

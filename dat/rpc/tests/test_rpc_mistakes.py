@@ -75,7 +75,7 @@ def test_a_client_that_stalls_in_its_bulk_data_is_dropped_while_another_goes_on(
     assert re.search(f"dropped the client at {stalled}: .*keepalive", guest.log())
 
 
-@pytest.mark.on("debug/rxe")
+@pytest.mark.on("6.12/rxe", slow=["debug/rxe"])
 def test_a_mistaken_server_is_left_with_its_reason(guest):
     scripts = [(f"connection lost to {guest.addr}: {reason}", welcome(), [message] * bool(message))
                for reason, message in SERVERS.items()]
