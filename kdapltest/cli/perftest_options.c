@@ -341,6 +341,7 @@ static bool settle_sizes(struct parser *parser)
 static bool settle(struct parser *parser)
 {
 	struct kdapltest_config *config = &parser->command->config;
+	__u32 corrupt_op = config->corrupt_op;
 
 	if (parser->device)
 		sprintf(config->ia_name, "%s%c", parser->device, 'a' + parser->port - 1);
@@ -348,8 +349,14 @@ static bool settle(struct parser *parser)
 		return refuse(parser->command, 0, "--ib-port needs --ib-dev");
 	if (!parser->has_margin)
 		parser->plan->margin = parser->plan->duration / 4;
-	if (!settle_sizes(parser) || !check_command(parser->command, true))
+	if (!settle_sizes(parser))
 		return false;
+
+	/* A server has yet to learn what there is to spoil. */
+	config->corrupt_op = corrupt_op && parser->command->server;
+	if (!check_command(parser->command, true))
+		return false;
+	config->corrupt_op = corrupt_op;
 
 	/* A server takes the test from its client, and has checked the options only for its user. */
 	if (!parser->command->server) {

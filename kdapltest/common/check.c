@@ -182,6 +182,19 @@ static const char *check_path(const struct kdapltest_path *path)
 	return check_address(&path->source, false);
 }
 
+static const char *check_perftest_corruption(const struct kdapltest_config *config)
+{
+	const struct kdapltest_perftest *test = &config->plan.perftest;
+
+	if (!(config->plan.flags & KDAPLTEST_PLAN_VALIDATE) || kdt_is_atomic(test))
+		return "--corrupt needs --validate, and a send, a write or a read";
+	if (!kdt_pushes_data(test) && !(test->flags & KDAPLTEST_PERFTEST_BIDIRECTIONAL))
+		return "a read's data comes from the server: give --corrupt to the server";
+	if (config->corrupt_offset >= test->last_size)
+		return "the offset of --corrupt is beyond the message";
+	return NULL;
+}
+
 static const char *check_corruption(const struct kdapltest_config *config)
 {
 	const struct kdapltest_plan *plan = &config->plan;
@@ -191,8 +204,7 @@ static const char *check_corruption(const struct kdapltest_config *config)
 	if (!config->corrupt_op || plan->test == KDAPLTEST_SERVER)
 		return NULL;
 	if (plan->test == KDAPLTEST_PERFTEST)
-		return plan->flags & KDAPLTEST_PLAN_VALIDATE && !kdt_is_atomic(&plan->perftest) ?
-		       NULL : "--corrupt needs --validate, and a send, a write or a read";
+		return check_perftest_corruption(config);
 	if (config->corrupt_op > kdt_validated_ops(plan))
 		return "--corrupt needs -V, and the number of one of the operations";
 

@@ -45,8 +45,8 @@ static int negotiate(struct attempt *attempt, u32 *first_qualifier)
 	if (err && link->ended && !strstr(job->error, "MTU") && kdt_route_needs_jumbo_frames(job))
 		strlcat(job->error, ": our link has jumbo frames, so check that the MTUs of the two ends do not differ ('ip link set INTERFACE mtu BYTES')",
 			sizeof(job->error));
-	if (err && config->plan.test == KDAPLTEST_PERFTEST)
-		strlcat(job->error, NEEDS_NEWER_SERVER, sizeof(job->error));
+	if (err && config->plan.test == KDAPLTEST_PERFTEST && !strstr(job->error, "MTU"))
+		strlcat(job->error, "; it may be dapltest" NEEDS_NEWER_SERVER, sizeof(job->error));
 	if (err)
 		return err;
 

@@ -172,6 +172,8 @@ static int prepare_retry(struct kdt_link *link)
 	kdt_step(job_of(link), "the server is %s; trying again",
 		 is_busy(link) ? "busy" : "not listening yet");
 	link->ended = 0;
+	if (link->group->failed == link)
+		link->group->failed = NULL;
 	kfifo_reset(&link->expected);
 	return kdt_call(job_of(link), "reset an EP", dat_ep_reset(link->ep)) ?:
 	       kdt_sleep(job_of(link), CONNECT_PAUSE_MS);

@@ -362,6 +362,7 @@ static void forget_results(struct kdt_round *round, struct kdapltest_perftest_re
 {
 	*result = (struct kdapltest_perftest_result){ .size = result->size };
 	memset(&round->latencies, 0, sizeof(round->latencies));
+	round->in_last_margin = false;
 	round->latency_sum = 0;
 	round->latency_squares = 0;
 }
@@ -391,8 +392,9 @@ static int run_duration(struct kdt_test *test, u32 most, struct kdapltest_perfte
 		began = now;
 		if (began < start + margin)
 			forget_results(test->round, result);
+		test->round->in_last_margin = began >= end - margin;
 		err = run_round(test, count, result);
-		if (began < end - margin)
+		if (!test->round->in_last_margin)
 			counted = *result;
 		now = ktime_get_ns();
 		if (now - began < TIMED_ROUND_NS)

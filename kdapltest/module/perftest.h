@@ -46,6 +46,7 @@ struct kdt_round {
 	u64 peak;
 	u64 window_start;	/* zero while no window is open */
 	u64 window_end;		/* in requests_left */
+	bool in_last_margin;	/* latencies are no longer counted */
 	u64 latency_sum;
 	u64 latency_squares;
 	struct kdt_histogram latencies;

@@ -308,11 +308,14 @@ static void add_latency(struct kdt_round *round, u64 time)
 	u64 latency = kdt_pushes_data(round->plan) ? time / 2 : time;
 	u64 bounded = min_t(u64, latency, U32_MAX);
 
+	round->elapsed += time;
+	/* The histogram is full after a few hours. */
+	if (round->in_last_margin || round->latencies.count == U32_MAX)
+		return;
 	kdt_histogram_add(&round->latencies, latency);
 	round->latency_sum += latency;
 	if (check_add_overflow(round->latency_squares, bounded * bounded, &round->latency_squares))
 		round->latency_squares = U64_MAX;
-	round->elapsed += time;
 }
 
 static int ping_pong(struct kdt_round *round)

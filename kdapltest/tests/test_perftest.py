@@ -137,14 +137,21 @@ def test_a_bound_decides_the_status_and_a_histogram_counts_every_message(guest):
 
 
 @pytest.mark.on(slow=["6.12/rxe"])
+def test_neither_margin_of_a_duration_is_counted(guest):
+    serve(guest)
+    result, = results(run(guest, "read_lat -D 3 -f 1 --json"), "perftest")
+    assert 0 < result["latency_us"]["count"] == result["iterations"]
+
+
+@pytest.mark.on(slow=["6.12/rxe"])
 def test_a_spoiled_byte_is_found_at_either_end(guest):
     found = "wrong data at offset 77 of a message of 100 bytes"
     for test in "send_bw", "write_bw", "write_lat":
         server = serve_once(guest, test)
-        assert_fails(run(guest, f"{test} -s 100 --validate --corrupt 177", check=False),
+        assert_fails(run(guest, f"{test} -s 100 --validate --corrupt 77", check=False),
                      "the server found wrong data")
         assert_fails(server.wait(30, check=False), found)
-    server = serve_once(guest, "read_bw --validate --corrupt 177")
+    server = serve_once(guest, "read_bw --corrupt 77")
     assert_fails(run(guest, "read_bw -s 100 --validate", check=False), found)
     assert_fails(server.wait(30, check=False), "the peer disconnected")
 
@@ -184,6 +191,8 @@ def test_a_stock_server_is_named_as_the_cause(guest):
     "send_lat -I 0": "cannot honour --inline_size 0 for 2 bytes",
     "send_lat --expect 5Gb/s": "such as 2.5us",
     "send_bw --expect 90": "such as 90Gb/s",
+    "read_bw --validate --corrupt 0 h": "give --corrupt to the server",
+    "send_lat --validate --corrupt 2 h": "beyond the message",
     "send_bw -i 2": "--ib-port needs --ib-dev",
     "send_bw one -F two": "takes one host name or address, not 'two'",
 }.items())
