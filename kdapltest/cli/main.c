@@ -91,6 +91,42 @@ static void run_test(struct run *run)
 		run_session(run);
 }
 
+/*
+ * Errors advise in terms of dapltest's options, since the module does not know what was typed.
+ * These are the subcommands' words for that advice. The first row that matches counts.
+ */
+static const struct advice {
+	const char *dapltest;
+	const char *check;	/* NULL if it is the same */
+	const char *perftest;
+} advice[] = {
+	{ "check -s and -D", "check the host and -D", "check the host, -d and -i" },
+	{ "check -s and --source", "check the host and --source", "check the host and --source_ip" },
+	{ "check -s", "check the host", "check the host" },
+	{ "check --source", NULL, "check --source_ip" },
+	{ "--source is of", NULL, "--source_ip is of" },
+	{ "give another -n", NULL, "give another -p" },
+	{ "give -D one of", NULL,
+	  "give -d the device and -i the port (the last letter, a for 1) of one of" },
+};
+
+static void reword_error(struct run *run)
+{
+	char error[sizeof(run->error)];
+
+	memcpy(error, run->error, sizeof(error));
+	for (const struct advice *row = advice; row < advice + ARRAY_SIZE(advice); row++) {
+		const char *words = run->command->action == ACTION_CHECK ? row->check : row->perftest;
+		const char *found = strstr(error, row->dapltest);
+
+		if (found && words) {
+			snprintf(run->error, sizeof(run->error), "%.*s%s%s", (int)(found - error),
+				 error, words, found + strlen(row->dapltest));
+			return;
+		}
+	}
+}
+
 static int run_command(const struct command *command)
 {
 	struct run run = {
@@ -103,6 +139,8 @@ static int run_command(const struct command *command)
 	if (!command->source || set_source(&run))
 		run_test(&run);
 	judge_perftest(&run);
+	if (command->subcommand)
+		reword_error(&run);
 	run.format->end(&run);
 
 	if (run.status == KDAPLTEST_PASSED)

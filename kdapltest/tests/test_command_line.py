@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from kdapltest_kit import CASES, CLI, TOP, aimed, build_cli
+from kdapltest_kit import CASES, CLI, HERE, TOP, aimed, build_cli
 
 SERVER = "-s 192.0.2.1"
 SCRIPT = """\
@@ -35,12 +35,12 @@ def folder():
 @pytest.fixture
 def run(folder):
     """Never as root, so that a good command neither loads a module nor reaches one."""
-    def run(words, script=None, stdout=subprocess.PIPE):
+    def run(words, script=None, stdout=subprocess.PIPE, env=None):
         if script is not None:
             (folder / "script").write_bytes(script)
             (folder / "script").chmod(0o644)
         return subprocess.run(["./kdapltest", *shlex.split(words)], cwd=folder, text=True,
-                              stdout=stdout, stderr=subprocess.PIPE, timeout=30,
+                              stdout=stdout, stderr=subprocess.PIPE, timeout=30, env=env,
                               user=None if os.geteuid() else 65534)
     return run
 
@@ -138,6 +138,48 @@ def test_a_script_is_its_command_line_however_it_was_saved(run, text):
 ], ids=["value", "whole", "empty", "nested", "long", "utf-16"])
 def test_a_bad_script_is_refused_at_its_line(run, script, message):
     assert_bad_usage(run("-f script", script), message)
+
+
+# No name server is asked: a name cannot have an empty label, and ::1 is a number.
+@pytest.mark.parametrize("command, advice", {
+    "-T Q -s a..b": "-s",
+    "-T Q -s ::1 --source 127.0.0.1": "-s and --source",
+    "-T S --source a..b": "--source",
+    "check --source a..b": "--source",
+    "send_lat a..b": "the host",
+    "send_lat ::1 --source_ip 127.0.0.1": "the host and --source_ip",
+    "send_lat --source_ip a..b": "--source_ip",
+}.items())
+def test_a_name_without_an_address_is_blamed_on_what_was_typed(run, command, advice):
+    assert run(command).stderr.endswith(f"): check {advice}\n")
+
+
+@pytest.fixture(scope="module")
+def failing_device(folder):
+    library = folder / "failing_device.so"
+    subprocess.run(["cc", "-Wall", "-Werror", "-shared", "-fPIC", f"-I{TOP}/include", "-o", library,
+                    HERE / "programs/failing_device.c"], check=True)
+    library.chmod(0o755)
+    return str(library)
+
+
+@pytest.mark.parametrize("advice, in_check, in_perftest", [
+    ("check -s and -D", "check the host and -D", "check the host, -d and -i"),
+    ("check --source", None, "check --source_ip"),
+    ("--source is of", None, "--source_ip is of"),
+    ("give another -n", None, "give another -p"),
+    ("give -D one of", None,
+     "give -d the device and -i the port (the last letter, a for 1) of one of"),
+])
+def test_the_modules_advice_is_in_the_terms_of_the_command(run, failing_device, advice, in_check,
+                                                           in_perftest):
+    assert any(advice in path.read_text() for path in (TOP / "kdapltest/module").glob("*.c"))
+    env = {"LD_PRELOAD": failing_device, "REASON": f"before: {advice} after"}
+    for command, expected in [("-T S", advice), ("check", in_check or advice),
+                              ("send_bw", in_perftest)]:
+        done = run(f"{command} --json", env=env)
+        assert (done.returncode, done.stderr) == (1, f"kdapltest: before: {expected} after\n")
+        assert json.loads(done.stdout.splitlines()[-1])["error"] == f"before: {expected} after"
 
 
 def test_json_reports_a_failure_too(run):
