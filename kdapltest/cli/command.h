@@ -42,6 +42,14 @@ struct command {
 	int error_word;			/* the index of the word at fault, or zero */
 };
 
+/* An option as it was given. */
+struct given {
+	const struct rule *rule;	/* for options.c alone; NULL if the option is absent */
+	const char *name;		/* with its dashes */
+	const char *value;
+	int word;
+};
+
 /* Like argv, words[0] is the program's name and NULL follows the last. */
 struct script {
 	int count;
@@ -52,6 +60,9 @@ struct script {
 
 /* options.c. The command points into @words. On failure it has the error. */
 bool parse_command(struct command *command, int count, char **words);
+bool set_path(struct command *command, const struct given *option, __u32 flag, __u8 *to,
+	      long min, long max);
+bool set_cm(struct command *command, const struct given *option);
 
 /* perftest_options.c */
 bool parse_perftest(struct command *command, int count, char **words);
@@ -60,6 +71,7 @@ bool parse_perftest(struct command *command, int count, char **words);
 __printf(3, 4) bool refuse(struct command *command, int word, const char *format, ...);
 bool parse_number(const char *text, char end, __u32 *value);
 bool take_host(struct command *command, int word, char **words);
+bool take_hosts(struct command *command, int next, int count, char **words);
 bool check_command(struct command *command, bool has_server);
 bool parse_operands(struct command *command, int next, int count, char **words);
 

@@ -178,6 +178,15 @@ bool take_host(struct command *command, int word, char **words)
 	return true;
 }
 
+/* The words that getopt has left, which are those after "--". */
+bool take_hosts(struct command *command, int next, int count, char **words)
+{
+	while (next < count)
+		if (!take_host(command, next++, words))
+			return false;
+	return true;
+}
+
 /* Checks the command as the module will, with the largest size of a sweep. */
 bool check_command(struct command *command, bool has_server)
 {

@@ -3,6 +3,7 @@
  * dapltest's options and ours. What -m and -f mean depends on the test, so the
  * options are first collected, and then applied once -T is known.
  */
+#include <ctype.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,12 +57,6 @@ static const struct rule {
 	{ CM, "--cm", required_argument, "STPQc" },
 	{ HELP, "--help", no_argument, TEST_LETTERS },
 	{ SHOW_VERSION, "--version", no_argument, TEST_LETTERS },
-};
-
-struct given {
-	const struct rule *rule;	/* NULL if the option is absent */
-	const char *value;
-	int word;
 };
 
 static const struct kdapltest_config defaults = {
@@ -121,13 +116,14 @@ static bool collect(struct command *command, struct given *given, int count, cha
 			return refuse(command, word, "'%.64s' is not an option: see kdapltest --help",
 				      words[word]);
 		i = rule_index(key);
-		given[i] = (struct given){ &rules[i], optarg, rules[i].argument ? optind - 1 : word };
+		given[i] = (struct given){ &rules[i], rules[i].name, optarg,
+					   rules[i].argument ? optind - 1 : word };
 	}
 }
 
 static bool bad_value(struct command *command, const struct given *option, const char *what)
 {
-	return refuse(command, option->word, "%s takes %s, not '%.64s'", option->rule->name, what,
+	return refuse(command, option->word, "%s takes %s, not '%.64s'", option->name, what,
 		      option->value);
 }
 
@@ -141,9 +137,14 @@ static bool set_number(struct command *command, const struct given *option, __u3
 	return bad_value(command, option, what);
 }
 
+static bool is_perftest(const struct command *command)
+{
+	return command->config.plan.test == KDAPLTEST_PERFTEST;
+}
+
 /* Sets one of the path's numbers, and the option that says so. */
-static bool set_path(struct command *command, const struct given *option, __u32 flag, __u8 *to,
-		     long min, long max)
+bool set_path(struct command *command, const struct given *option, __u32 flag, __u8 *to,
+	      long min, long max)
 {
 	/* A type of service is as often written in hexadecimal. */
 	int base = strncasecmp(option->value, "0x", 2) ? 10 : 16;
@@ -151,7 +152,9 @@ static bool set_path(struct command *command, const struct given *option, __u32 
 	long value = strtol(option->value, &end, base);
 
 	snprintf(what, sizeof(what), "a number from %ld to %ld", min, max);
-	if (end == option->value || *end || value < min || value > max)
+	/* No number of a perftest subcommand may start with a sign or a space. */
+	if (end == option->value || *end || value < min || value > max ||
+	    (is_perftest(command) && !isdigit((unsigned char)option->value[0])))
 		return bad_value(command, option, what);
 	command->config.path.options |= flag;
 	*to = value;
@@ -195,14 +198,17 @@ static bool set_qos(struct command *command, const struct given *option)
 	return true;
 }
 
-static bool set_cm(struct command *command, const struct given *option)
+/* A perftest subcommand takes its words in either case. */
+bool set_cm(struct command *command, const struct given *option)
 {
-	static const char *const names[] = { "rdma", "ud", NULL };
-	__u32 choice;
+	int (*compare)(const char *, const char *) = is_perftest(command) ? strcasecmp : strcmp;
 
-	if (!set_choice(command, option, &choice, names, "rdma or ud"))
-		return false;
-	command->config.flags |= choice ? KDAPLTEST_USE_UD_CM : 0;
+	if (!compare(option->value, "ud"))
+		command->config.flags |= KDAPLTEST_USE_UD_CM;
+	else if (!compare(option->value, "rdma"))
+		command->config.flags &= ~KDAPLTEST_USE_UD_CM;
+	else
+		return bad_value(command, option, "rdma or ud");
 	return true;
 }
 
@@ -363,10 +369,7 @@ bool parse_command(struct command *command, int count, char **words)
 	} else if (given[rule_index(SHOW_VERSION)].rule) {
 		command->action = ACTION_VERSION;
 	} else if (command->action == ACTION_CHECK) {
-		for (int word = optind; word < count; word++)
-			if (!take_host(command, word, words))
-				return false;
-		return apply_all(command, given);
+		return take_hosts(command, optind, count, words) && apply_all(command, given);
 	} else if (script->rule && options == 1 && optind == count) {
 		command->action = ACTION_SCRIPT;
 		command->script = script->value;

@@ -102,17 +102,6 @@ static bool take_number(struct parser *parser, __u32 *to, __u32 min, __u32 max)
 	       bad_value(parser, what);
 }
 
-static bool take_path(struct parser *parser, __u32 flag, __u8 *to, __u32 min, __u32 max)
-{
-	__u32 value;
-
-	if (!take_number(parser, &value, min, max))
-		return false;
-	parser->command->config.path.options |= flag;
-	*to = value;
-	return true;
-}
-
 /* Sets @flag for the second of two words. */
 static bool take_either(struct parser *parser, const char *first, const char *second, __u32 *flags,
 			__u32 flag)
@@ -169,8 +158,11 @@ static bool take_value(struct parser *parser)
 	struct kdapltest_config *config = &parser->command->config;
 	struct kdapltest_perftest *plan = parser->plan;
 	struct kdapltest_path *path = &config->path;
+	char name[32];
+	const struct given given = { .name = name, .value = optarg, .word = parser->word };
 	__u32 unused;
 
+	snprintf(name, sizeof(name), "--%s", parser->option->name);
 	switch (parser->option->val) {
 	case 'A':
 		return take_atomic_type(parser);
@@ -211,13 +203,13 @@ static bool take_value(struct parser *parser)
 		return take_number(parser, &plan->tx_depth, 1, KDT_MAX_DEPTH);
 	case 'T':
 	case TCLASS:
-		return take_path(parser, KDAPLTEST_PATH_TOS, &path->tos, 0, 255);
+		return set_path(parser->command, &given, KDAPLTEST_PATH_TOS, &path->tos, 0, 255);
 	case 'u':
-		return take_path(parser, KDAPLTEST_PATH_ACK_TIMEOUT, &path->ack_timeout, 1,
-				 KDT_MAX_ACK_TIMEOUT);
+		return set_path(parser->command, &given, KDAPLTEST_PATH_ACK_TIMEOUT,
+				&path->ack_timeout, 1, KDT_MAX_ACK_TIMEOUT);
 	case RETRY_COUNT:
-		return take_path(parser, KDAPLTEST_PATH_RETRY_COUNT, &path->retry_count, 0,
-				 KDT_MAX_RETRIES);
+		return set_path(parser->command, &given, KDAPLTEST_PATH_RETRY_COUNT,
+				&path->retry_count, 0, KDT_MAX_RETRIES);
 	case OUTPUT:
 		return take_output(parser);
 	case SOURCE_IP:
@@ -231,7 +223,7 @@ static bool take_value(struct parser *parser)
 	case TIMEOUT:
 		return take_number(parser, &config->timeout_seconds, 1, KDT_MAX_TIMEOUT);
 	case CM:
-		return take_either(parser, "rdma", "ud", &config->flags, KDAPLTEST_USE_UD_CM);
+		return set_cm(parser->command, &given);
 	default:
 		/* The address decides the GID. */
 		return take_number(parser, &unused, 0, 255);
@@ -305,10 +297,7 @@ static bool read_words(struct parser *parser, int count, char **words)
 		else if (!take_value(parser))
 			return false;
 	}
-	while (optind < count)
-		if (!take_host(command, optind++, words))
-			return false;
-	return true;
+	return take_hosts(command, optind, count, words);
 }
 
 static bool settle_sizes(struct parser *parser)
