@@ -15,6 +15,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/highmem.h>
 #include <linux/sched/task_stack.h>
+#include <linux/sizes.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 
@@ -22,6 +23,8 @@
 #include "mem/map.h"
 
 #define IBD_BAD_MEMORY	DAT_BAD_ARG(3)
+/* Page structures come and go in blocks that are at least this large. */
+#define IBD_LINEAR_STEP	SZ_1M
 
 struct ibd_mapper {
 	struct ibd_map *map;
@@ -44,7 +47,10 @@ static bool ibd_map_add(struct ibd_mapper *mapper, phys_addr_t addr, u32 length)
 	/* A part of a page is a run of its own if it is to get a stand-in. */
 	if (follows && mapper->stand_ins && !offset_in_page(addr))
 		follows = length == PAGE_SIZE && PAGE_ALIGNED(run->addr);
-	if (follows && (offset_in_page(addr) || run->length + PAGE_SIZE <= mapper->max_run))
+	follows = follows && (offset_in_page(addr) || run->length + PAGE_SIZE <= mapper->max_run);
+	if (!follows && map->count == map->max_runs)
+		return false;
+	if (follows)
 		run->length += length;
 	else
 		map->runs[map->count++] = (struct ibd_run){
@@ -57,6 +63,26 @@ static bool ibd_map_add(struct ibd_mapper *mapper, phys_addr_t addr, u32 length)
 static u32 ibd_page_part(u64 addr, u64 length)
 {
 	return min_t(u64, length, PAGE_SIZE - offset_in_page(addr));
+}
+
+/*
+ * Lengthens the last run by whole pages that follow it at @va in the linear map, and returns
+ * by how much. If both ends of a step have page structures, then all of it has.
+ */
+static u32 ibd_map_extend(struct ibd_mapper *mapper, const void *va, u64 length)
+{
+	struct ibd_run *run = &mapper->map->runs[mapper->map->count - 1];
+	u32 step;
+
+	if (mapper->stand_ins || run->length >= mapper->max_run)
+		return 0;
+	step = min3(length, (u64)(mapper->max_run - run->length), (u64)IBD_LINEAR_STEP) & PAGE_MASK;
+	if (!step || !virt_addr_valid(va + step - 1) ||
+	    page_to_phys(virt_to_page(va + step - 1)) + PAGE_SIZE != run->addr + run->length + step)
+		return 0;
+	run->length += step;
+	mapper->map->length += step;
+	return step;
 }
 
 static bool ibd_map_add_virtual(struct ibd_mapper *mapper, void *va, u64 length)
@@ -75,6 +101,8 @@ static bool ibd_map_add_virtual(struct ibd_mapper *mapper, void *va, u64 length)
 			page = virt_to_page(va);
 		if (!page || !ibd_map_add(mapper, page_to_phys(page) + offset_in_page(va), part))
 			return false;
+		if (!is_vmalloc_addr(va))
+			part += ibd_map_extend(mapper, va + part, length - part);
 		va += part;
 		length -= part;
 	}
@@ -164,14 +192,16 @@ static bool ibd_map_run(struct ibd_mapper *mapper, struct ibd_run *run)
 	return true;
 }
 
+static size_t ibd_max_run(struct ib_device *device)
+{
+	return ib_uses_virt_dma(device) ? SIZE_MAX : dma_max_mapping_size(device->dma_device);
+}
+
 static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
 			union dat_region_description region, u64 length, bool stand_ins)
 {
-	struct ibd_mapper mapper = { .map = map, .max_run = SIZE_MAX, .stand_ins = stand_ins };
+	struct ibd_mapper mapper = { map, ibd_max_run(map->device), stand_ins };
 	bool good;
-
-	if (!ib_uses_virt_dma(map->device))
-		mapper.max_run = dma_max_mapping_size(map->device->dma_device);
 
 	map->count = 0;
 	map->length = 0;
@@ -214,6 +244,15 @@ static u32 ibd_map_alias(struct ibd_map *map, u32 count)
 	return DAT_SUCCESS;
 }
 
+/* The linear map is contiguous. So it breaks only at the largest mapping, and for two stand-ins. */
+static u32 ibd_max_runs(struct ibd_ia *ia, enum dat_mem_type type,
+			union dat_region_description region, u32 pages)
+{
+	if (type != DAT_MEM_TYPE_VIRTUAL || is_vmalloc_addr(region.for_va))
+		return pages;
+	return min_t(size_t, pages, pages / max_t(size_t, ibd_max_run(ia->device) / PAGE_SIZE / 2, 1) + 3);
+}
+
 static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 			union dat_region_description region, u64 length, bool for_mr,
 			struct ibd_map **made)
@@ -221,7 +260,7 @@ static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 	struct scatterlist first;
 	u64 pages = length;
 	struct ibd_map *map;
-	u32 ret, lead = 0;
+	u32 ret, max_runs, lead = 0;
 
 	if (!length || length > ia->attr.max_lmr_block_size)
 		return DAT_FAILURE(LENGTH_ERROR);
@@ -236,11 +275,13 @@ static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 	if (pages > ia->limits.pages)
 		return DAT_FAILURE(LENGTH_ERROR);
 
-	map = kvzalloc(struct_size(map, runs, pages), GFP_KERNEL);
+	max_runs = ibd_max_runs(ia, type, region, pages);
+	map = kvzalloc(struct_size(map, runs, max_runs), GFP_KERNEL);
 	if (!map)
 		return DAT_OUT_OF(MEMORY);
 	map->device = ia->device;
 	map->lead = lead;
+	map->max_runs = max_runs;
 	map->users = 1;
 	ret = ibd_map_fill(map, type, region, length, false);
 	if (!ret && map->moved && for_mr) {

@@ -28,6 +28,7 @@ struct ibd_map {
 	u32 lead;		/* where it starts in its first page */
 	u32 length;
 	int users;
+	int max_runs;
 	int count;		/* of runs */
 	int mapped;		/* so many of them */
 	bool needs_sync;
