@@ -108,8 +108,7 @@ static bool ibd_evd_options_are_valid(struct ibd_ia *ia, const struct dat_evd_at
 	       (unsigned int)attr->comp_vector < ia->limits.vectors;
 }
 
-static void ibd_evd_init(struct ibd_evd *evd, struct ibd_ia *ia,
-			 const struct dat_evd_attr *attr)
+static void ibd_evd_init(struct ibd_evd *evd, const struct dat_evd_attr *attr)
 {
 	spin_lock_init(&evd->lock);
 	INIT_LIST_HEAD(&evd->events);
@@ -124,8 +123,7 @@ static void ibd_evd_init(struct ibd_evd *evd, struct ibd_ia *ia,
 	evd->flags = attr->flags;
 	evd->softirq = attr->options & DAT_EVD_OPT_SOFTIRQ;
 	evd->cpu = attr->options & DAT_EVD_OPT_CPU ? attr->cpu : WORK_CPU_UNBOUND;
-	evd->vector = attr->options & DAT_EVD_OPT_VECTOR ? attr->comp_vector :
-		      ia->next_vector++ % ia->limits.vectors;
+	evd->vector = attr->options & DAT_EVD_OPT_VECTOR ? attr->comp_vector : IBD_ANY_VECTOR;
 }
 
 /* An EVD that is not @counted is the IA's own, and goes only with it. */
@@ -141,7 +139,7 @@ u32 ibd_evd_make(struct ibd_ia *ia, const struct dat_evd_attr *attr,
 	evd = kzalloc(sizeof(*evd), GFP_KERNEL);
 	if (!evd)
 		return DAT_OUT_OF(MEMORY);
-	ibd_evd_init(evd, ia, attr);
+	ibd_evd_init(evd, attr);
 	ibd_poller_init(evd);
 
 	ret = ibd_evd_set_qlen(evd, attr->min_qlen) ?:
@@ -229,9 +227,11 @@ static u32 ibd_evd_destroy_unused(struct ibd_ia *ia, struct ibd_evd *evd)
 	else
 		__ibd_evd_silence(evd);
 	ibd_evd_unlock(evd);
-	if (!ret)
-		ibd_evd_destroy(evd);
-	return ret;
+	if (ret)
+		return ret;
+	ibd_without_mutex(ia, ibd_cqs_destroy(evd));
+	ibd_evd_destroy(evd);
+	return DAT_SUCCESS;
 }
 
 u32 ibd_evd_free(struct dat_object *obj)

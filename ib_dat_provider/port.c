@@ -27,6 +27,7 @@
 
 /* ib_core keeps this for us with each device. */
 struct ibd_device {
+	atomic_t *vector_evds;
 	int num_ports;
 	struct ibd_port *ports[];
 };
@@ -198,7 +199,7 @@ static struct workqueue_struct *ibd_port_alloc_wq(const char *job, unsigned int 
 	return alloc_workqueue("ibd_%s", WQ_UNBOUND | flags, IBD_BLOCKING_WORKERS, job);
 }
 
-static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
+static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num, atomic_t *vector_evds)
 {
 	struct ib_port_attr attr;
 	struct ibd_port *port;
@@ -217,6 +218,7 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num)
 	port->provider.ext = ibd_ext_methods;
 	port->device = device;
 	port->num = num;
+	port->vector_evds = vector_evds;
 	kref_init(&port->kref);
 	mutex_init(&port->name_mutex);
 	mutex_init(&port->mutex);
@@ -272,6 +274,7 @@ static void ibd_device_destroy(struct ibd_device *ours)
 {
 	while (ours->num_ports--)
 		ibd_port_destroy(ours->ports[ours->num_ports]);
+	kfree(ours->vector_evds);
 	kfree(ours);
 }
 
@@ -298,9 +301,14 @@ static int ibd_device_add(struct ib_device *device)
 	ours = kzalloc(struct_size(ours, ports, device->phys_port_cnt + 1), GFP_KERNEL);
 	if (!ours)
 		return -ENOMEM;
+	ours->vector_evds = kcalloc(max(device->num_comp_vectors, 1), sizeof(atomic_t), GFP_KERNEL);
+	if (!ours->vector_evds) {
+		kfree(ours);
+		return -ENOMEM;
+	}
 
 	rdma_for_each_port(device, num) {
-		struct ibd_port *port = ibd_port_create(device, num);
+		struct ibd_port *port = ibd_port_create(device, num, ours->vector_evds);
 
 		if (port == ERR_PTR(-EOPNOTSUPP))
 			pr_info("skipping port %u of %s, which has no connection manager\n", num,

@@ -43,6 +43,7 @@ struct ibd_limits {
 	int qp_depth;
 	int cq_depth;
 	int vectors;
+	int node;	/* the NUMA node, or NUMA_NO_NODE */
 	u32 extensions;
 	enum dat_transport transport;
 	bool virt_dma;	/* a DMA address is a kernel pointer, as on rxe and siw */
@@ -55,6 +56,7 @@ struct ibd_port {
 	struct ib_device *device;
 	u32 num;
 	struct ibd_limits limits;
+	atomic_t *vector_evds;		/* the adapter's count of EVDs on each completion vector */
 	struct ib_event_handler events;
 	bool fatal;			/* set by the event handler */
 	atomic_t gids_changed;		/* the same */
@@ -128,16 +130,16 @@ struct ibd_ia {
 	struct list_head objects[IBD_NUM_TYPES];
 	int counts[IBD_NUM_TYPES];
 	struct list_head dma_maps;
-	unsigned int next_vector;
 	const struct ibd_cm_ops *cm;	/* of new EPs and service points */
 	struct ibd_manager *manager;	/* from the first use of DAT_CM_UD */
 	int waiting_calls;		/* see ibd_wait_begin() */
+	unsigned int claims_ended;	/* see ibd_claim() */
 
 	struct xarray rmr_mrs;		/* by the index in their key */
 	atomic_t conns;			/* that have an EP, and are yet to be torn down */
 	atomic_t evds;			/* and frees of EPs, that may still make an upcall */
 	atomic_t arrivals;		/* connection requests that wait for the mutex */
-	wait_queue_head_t wait;		/* for waiting_calls, conns, evds and teardowns */
+	wait_queue_head_t wait;		/* for waiting_calls, claims, conns, evds and teardowns */
 
 	struct ibd_deferred refresh_listeners;
 	struct work_struct work;	/* runs what is deferred; holds a reference if queued */

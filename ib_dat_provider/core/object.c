@@ -4,7 +4,7 @@
  *
  * An object is a shell, which the consumer frees, around verbs state, which the
  * adapter's removal can take away first. So each type has a shut_down function,
- * which may run twice, and a destroy function. Both run under ia->mutex.
+ * which may run twice, and a destroy function.
  */
 #include "core/adapter.h"
 #include "core/attr.h"
@@ -72,7 +72,8 @@ void *ibd_object_find(struct ibd_ia *ia, const void *handle, enum dat_handle_typ
 
 /*
  * No call waits for an adapter's work or for a peer with ia->mutex held, since that
- * would hold up every other call. It brackets the wait with these two instead.
+ * would hold up every other call. It brackets the wait with these two instead. The same
+ * goes for verbs that create and destroy, which wait for a real adapter's firmware.
  *
  * Meanwhile other calls may do anything to objects that it does not count as a user of.
  * But a close or a removal takes nothing away until the call has the mutex again and has
@@ -92,4 +93,46 @@ void ibd_wait_end(struct ibd_ia *ia)
 	WRITE_ONCE(ia->waiting_calls, ia->waiting_calls - 1);
 	if (READ_ONCE(ia->gone))
 		wake_up_all(&ia->wait);
+}
+
+/*
+ * A call that needs an object to stay as it is while the mutex is dropped claims it. Calls
+ * that would change or free it wait their turn, and all others go on.
+ */
+void ibd_claim(struct ibd_object *obj)
+{
+	lockdep_assert_held(&ibd_ia(obj)->mutex);
+
+	WARN_ON_ONCE(obj->claimed);
+	obj->claimed = true;
+}
+
+void ibd_unclaim(struct ibd_object *obj)
+{
+	struct ibd_ia *ia = ibd_ia(obj);
+
+	lockdep_assert_held(&ia->mutex);
+
+	obj->claimed = false;
+	WRITE_ONCE(ia->claims_ended, ia->claims_ended + 1);
+	if (wq_has_sleeper(&ia->wait))
+		wake_up_all(&ia->wait);
+}
+
+/*
+ * Drops the mutex until nobody claims @obj, or the EP with the handle @ep, if there is one.
+ * The claimer is a waiting call too, so no close has got past its wait.
+ */
+void ibd_await_unclaimed(struct ibd_ia *ia, struct ibd_object *obj, const struct dat_ep *ep)
+{
+	for (;;) {
+		struct ibd_object *other = ep ? ibd_object_find(ia, ep, DAT_HANDLE_TYPE_EP) : NULL;
+		unsigned int ended = ia->claims_ended;
+
+		if (!obj->claimed && !(other && other->claimed))
+			return;
+		ibd_wait_begin(ia);
+		wait_event(ia->wait, READ_ONCE(ia->claims_ended) != ended);
+		ibd_wait_end(ia);
+	}
 }

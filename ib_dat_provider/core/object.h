@@ -18,6 +18,7 @@ struct ibd_object {
 	struct dat_object dat;
 	/* Set under ia->mutex, and under the object's spinlock if it has one. */
 	bool dead;
+	bool claimed;		/* under ia->mutex: see ibd_claim() */
 	struct list_head link;	/* in ia->objects[] */
 	struct rcu_head rcu;
 };
@@ -37,6 +38,24 @@ void ibd_object_remove(struct ibd_object *obj);
 void *ibd_object_find(struct ibd_ia *ia, const void *handle, enum dat_handle_type type);
 void ibd_wait_begin(struct ibd_ia *ia);
 void ibd_wait_end(struct ibd_ia *ia);
+void ibd_claim(struct ibd_object *obj);
+void ibd_unclaim(struct ibd_object *obj);
+void ibd_await_unclaimed(struct ibd_ia *ia, struct ibd_object *obj, const struct dat_ep *ep);
+
+/*
+ * Makes a slow @call between ibd_wait_begin() and ibd_wait_end(). Once the IA is leaving its
+ * adapter the mutex stays held, since the close may be past its wait for such calls.
+ */
+#define ibd_without_mutex(ia, call) do {				\
+	struct ibd_ia *__ia = (ia);					\
+	bool __drops = !READ_ONCE(__ia->gone);				\
+									\
+	if (__drops)							\
+		ibd_wait_begin(__ia);					\
+	call;								\
+	if (__drops)							\
+		ibd_wait_end(__ia);					\
+} while (0)
 
 static inline void *ibd_handle(const struct ibd_object *obj)
 {

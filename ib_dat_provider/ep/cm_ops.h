@@ -33,7 +33,7 @@ struct ibd_resolution {
  * @aim: checks a connect's addresses, and puts them in conn->params. Under ia->mutex.
  * @connect: calls ibd_conn_attach() and starts to connect, by conn->params. A failure is
  *	reported through ibd_conn_end(). Under ia->mutex.
- * @accept: the same for the conn of a request
+ * @accept: the same for the conn of a request. It may drop the mutex after the attach.
  * @reject: refuses a request on behalf of the consumer. Under ia->mutex.
  * @reject_busy: refuses a request for which there is no room. Under ia->mutex.
  * @listen: makes a service point listen on all that it should, and nothing else. If it has

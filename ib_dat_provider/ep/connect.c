@@ -69,8 +69,10 @@ static u32 ibd_connect(struct ibd_ep *ep, const struct ibd_cm_ops *cm,
 	if (connect->timeout != DAT_TIMEOUT_INFINITE)
 		conn->deadline = ibd_in_usecs(connect->timeout);
 
+	ibd_claim(&ep->obj);
 	ret = ibd_connect_params(conn, ep, connect) ?:
 	      ibd_qp_create(&conn->qp, &ep->queues, ep->pz, ep->srq, ep->attr.max_rdma_read_out);
+	ibd_unclaim(&ep->obj);
 	if (ret)
 		ibd_conn_release(conn);
 	else
@@ -84,6 +86,7 @@ u32 ibd_ep_connect(struct dat_object *obj, const struct dat_connect *connect)
 	struct ibd_ia *ia = ep->queues.ia;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &ep->obj, NULL);
 	return ibd_check_usable(ia, &ep->obj) ?: ibd_connect(ep, ep->cm, connect);
 }
 
@@ -96,6 +99,7 @@ u32 ibd_ep_dup_connect(struct dat_object *obj, struct dat_ep *dup_ep,
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &ep->obj, NULL);
 	ret = ibd_check_usable(ia, &ep->obj);
 	if (ret)
 		return ret;
@@ -134,6 +138,7 @@ u32 ibd_ep_disconnect(struct dat_object *obj, enum dat_close_flags flags)
 	u32 ret = DAT_SUCCESS;
 
 	guard(mutex)(&ep->queues.ia->mutex);
+	ibd_await_unclaimed(ep->queues.ia, &ep->obj, NULL);
 	ibd_ep_lock(ep);
 	conn = ibd_ep_conn(ep);
 	if (ep->obj.dead || (!conn && ep->state != DAT_EP_STATE_DISCONNECTED))

@@ -168,7 +168,7 @@ void ibd_crs_refuse_queued(struct ibd_evd *evd)
 	struct ibd_cr *cr, *next;
 
 	ibd_for_each_safe(cr, next, ibd_ia(&evd->obj), CR)
-		if (cr->evd == evd && !list_empty(&cr->event.node.link))
+		if (cr->evd == evd && !list_empty(&cr->event.node.link) && !cr->obj.claimed)
 			ibd_cr_destroy(cr);
 }
 
@@ -196,16 +196,30 @@ u32 ibd_cr_get_addresses(struct dat_object *obj, struct sockaddr_storage *local,
 	return DAT_SUCCESS;
 }
 
-/* We may read no deeper than the peer has offered to answer. */
-static void ibd_cr_connect(struct ibd_cr *cr, struct ibd_ep *ep, const void *data, u8 size)
+/* This drops ia->mutex, so the conn is ours meanwhile, and not the request's. */
+static u32 ibd_cr_connect(struct ibd_cr *cr, struct ibd_ep *ep, const void *data, u8 size)
 {
-	const struct ibd_limits *limits = &ibd_ia(&cr->obj)->limits;
-	struct ibd_conn_params *params = &cr->conn->params;
+	struct ibd_ia *ia = ibd_ia(&cr->obj);
+	struct ibd_conn *conn = cr->conn;
+	struct ibd_conn_params *params = &conn->params;
+	u32 ret;
 
-	params->reads_in = ibd_read_depth(ep->attr.max_rdma_read_in, limits->reads_in);
+	cr->conn = NULL;
+	ret = ibd_qp_create(&conn->qp, &ep->queues, ep->pz, ep->srq, ep->attr.max_rdma_read_out);
+	if (ret) {
+		cr->conn = conn;
+		if (READ_ONCE(ia->gone))
+			ibd_cr_shut_down(cr);
+		return ret;
+	}
+
+	/* We may read no deeper than the peer has offered to answer. */
+	params->reads_in = ibd_read_depth(ep->attr.max_rdma_read_in, ia->limits.reads_in);
 	params->reads_out = ibd_read_depth(ep->attr.max_rdma_read_out,
-					   min_t(int, params->reads_out, limits->reads_out));
-	cr->conn->cm->accept(cr->conn, data, size);
+					   min_t(int, params->reads_out, ia->limits.reads_out));
+	cr->ep = NULL;
+	conn->cm->accept(conn, data, size);
+	return DAT_SUCCESS;
 }
 
 u32 ibd_cr_accept(struct dat_object *obj, struct dat_ep *handle, int private_size,
@@ -217,6 +231,7 @@ u32 ibd_cr_accept(struct dat_object *obj, struct dat_ep *handle, int private_siz
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &cr->obj, handle);
 	ret = ibd_check_usable(ia, &cr->obj);
 	if (ret)
 		return ret;
@@ -229,16 +244,18 @@ u32 ibd_cr_accept(struct dat_object *obj, struct dat_ep *handle, int private_siz
 		return DAT_BAD_ARG(3);
 	if (!cr->ep && READ_ONCE(ep->state) != DAT_EP_STATE_UNCONNECTED)
 		return ibd_ep_state_error(ep);
-	ret = ibd_ep_check_ready(ep) ?:
-	      ibd_qp_create(&cr->conn->qp, &ep->queues, ep->pz, ep->srq, ep->attr.max_rdma_read_out);
+	ret = ibd_ep_check_ready(ep);
 	if (ret)
 		return ret;
 
-	ibd_cr_connect(cr, ep, private_data, private_size);
-	cr->conn = NULL;
-	cr->ep = NULL;
-	ibd_cr_destroy(cr);
-	return DAT_SUCCESS;
+	ibd_claim(&cr->obj);
+	ibd_claim(&ep->obj);
+	ret = ibd_cr_connect(cr, ep, private_data, private_size);
+	ibd_unclaim(&ep->obj);
+	ibd_unclaim(&cr->obj);
+	if (!ret)
+		ibd_cr_destroy(cr);
+	return ret;
 }
 
 u32 ibd_cr_reject(struct dat_object *obj, int private_size, const void *private_data)
@@ -248,6 +265,7 @@ u32 ibd_cr_reject(struct dat_object *obj, int private_size, const void *private_
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &cr->obj, NULL);
 	ret = ibd_check_alive(&cr->obj);
 	if (ret)
 		return ret;
@@ -268,6 +286,7 @@ u32 ibd_cr_handoff(struct dat_object *obj, u64 conn_qual)
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &cr->obj, NULL);
 	ret = ibd_check_usable(ia, &cr->obj);
 	if (ret)
 		return ret;

@@ -11,7 +11,7 @@
 
 struct ibd_cr {
 	struct ibd_object obj;
-	struct ibd_conn *conn;		/* NULL once the adapter has gone */
+	struct ibd_conn *conn;		/* NULL during an accept, and once the adapter has gone */
 	struct ibd_conn_params params;	/* a copy that outlasts the conn */
 
 	/* Until it has a handle. */

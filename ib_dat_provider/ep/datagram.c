@@ -61,7 +61,7 @@ u32 ibd_datagram_fit(struct ibd_ia *ia, const struct dat_ep_links *links, struct
 	return DAT_SUCCESS;
 }
 
-/* Gives an unconnected datagram EP a new QP. */
+/* Gives an unconnected datagram EP a new QP. This drops ia->mutex. */
 u32 ibd_datagram_start(struct ibd_ep *ep)
 {
 	struct ibd_conn *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
@@ -72,7 +72,9 @@ u32 ibd_datagram_start(struct ibd_ep *ep)
 		return DAT_OUT_OF(MEMORY);
 	ibd_conn_init(conn, ia, &ibd_no_cm_ops);
 	conn->params.local = ia->address;
+	ibd_claim(&ep->obj);
 	ret = ibd_qp_create(&conn->qp, &ep->queues, ep->pz, NULL, 0);
+	ibd_unclaim(&ep->obj);
 	if (!ret && ibd_ud_qp_start(ia->port, conn->qp.hw)) {
 		ibd_qp_destroy(&conn->qp);
 		ret = DAT_OUT_OF(TEP);

@@ -214,6 +214,7 @@ u32 ibd_ep_reset(struct dat_object *obj)
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &ep->obj, NULL);
 	ret = ibd_check_usable(ia, &ep->obj);
 	if (ret)
 		return ret;
@@ -237,7 +238,7 @@ u32 ibd_ep_reset(struct dat_object *obj)
 	if (ret || !ep->queues.ud)
 		return ret;
 
-	/* No other call ever finds a datagram EP unconnected. */
+	/* No call that changes an EP ever finds a datagram EP unconnected. */
 	ret = ibd_datagram_start(ep);
 	if (ret) {
 		ibd_ep_lock(ep);
@@ -265,10 +266,12 @@ void ibd_ep_destroy(struct ibd_ep *ep)
 	ibd_object_remove(&ep->obj);
 }
 
+/* This may drop ia->mutex. */
 u32 ibd_ep_check_free(struct ibd_ep *ep)
 {
 	lockdep_assert_held(&ep->queues.ia->mutex);
 
+	ibd_await_unclaimed(ep->queues.ia, &ep->obj, NULL);
 	return ep->obj.dead || ibd_ep_is_held(ep) ? ibd_ep_state_error(ep) : DAT_SUCCESS;
 }
 

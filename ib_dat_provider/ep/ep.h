@@ -22,6 +22,8 @@ struct ibd_ep {
 	struct dat_ep_attr attr;
 	/* From attr, by operation: the most bytes of a post of one segment. */
 	u32 single_max[DAT_DTO_RECEIVE + 1];
+	/* The LMR of the last such post, or NULL. The free of any LMR of the PZ clears these. */
+	struct ibd_lmr *last_lmrs[DAT_DTO_RECEIVE + 1];
 	bool gone;		/* the adapter is */
 	u32 keepalive_interval;	/* in microseconds */
 	u32 keepalive_timeout;

@@ -167,9 +167,9 @@ static u32 ibd_config_prepare(struct ibd_ia *ia, struct ibd_ep *ep,
 	}
 	if (!ibd_ring_alloc(&config->send, &ep->queues.send, attr->max_request_dtos,
 			    max3(attr->max_request_iov, attr->max_rdma_read_iov,
-				 attr->max_rdma_write_iov)) ||
+				 attr->max_rdma_write_iov), ia->limits.node) ||
 	    !ibd_ring_alloc(&config->recv, &ep->queues.recv, attr->max_recv_dtos,
-			    attr->max_recv_iov))
+			    attr->max_recv_iov, ia->limits.node))
 		return DAT_OUT_OF(MEMORY);
 	return DAT_SUCCESS;
 }
@@ -209,6 +209,7 @@ static void ibd_config_apply(struct ibd_ia *ia, struct ibd_ep *ep,
 	recv->post_flags = DAT_COMPLETION_MORE_FLAG |
 			   (attr->recv_completion_flags & DAT_COMPLETION_UNSIGNALLED_FLAG);
 	ep->pz = config->pz;
+	memset(ep->last_lmrs, 0, sizeof(ep->last_lmrs));
 	ep->srq = config->srq;
 	ep->connect_evd = config->connect_evd;
 	ep->attr = *attr;
@@ -361,6 +362,7 @@ u32 ibd_ep_modify(struct dat_object *obj, u64 mask, const struct dat_ep_param *p
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &ep->obj, NULL);
 	ret = ibd_check_usable(ia, &ep->obj) ?: ibd_ep_query(obj, &all);
 	if (ret)
 		return ret;

@@ -16,20 +16,33 @@
 #include "queue/issue.h"
 #include "queue/poll.h"
 
-/* The LMR of a segment that the full checks would take with no more ado, or NULL. */
-static __always_inline struct ibd_lmr *ibd_single_lmr(const struct ibd_ep *ep, u8 operation,
-						      const struct dat_lmr_triplet *iov)
+/* Finds an LMR that the short way may use for @operation, and remembers it. */
+static __always_inline struct ibd_lmr *ibd_single_find(struct ibd_ep *ep, u8 operation, u32 key)
 {
 	u32 needed = operation >= DAT_DTO_RDMA_READ ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG :
 						      DAT_MEM_PRIV_LOCAL_READ_FLAG;
-	struct ibd_lmr *lmr;
+	struct ibd_lmr *lmr = ibd_lmr_find(ep->obj.dat.parent, key);
+
+	if (unlikely(!lmr || lmr->pz != ep->pz || !(lmr->privileges & needed) || lmr->needs_sync))
+		return NULL;
+	ep->last_lmrs[operation] = lmr;
+	return lmr;
+}
+
+/* The LMR of a segment that the full checks would take with no more ado, or NULL. */
+static __always_inline struct ibd_lmr *ibd_single_lmr(struct ibd_ep *ep, u8 operation,
+						      const struct dat_lmr_triplet *iov)
+{
+	struct ibd_lmr *lmr = ep->last_lmrs[operation];
 
 	/* Only the full way has the tracepoint, whose call costs even when it is off. */
 	if (unlikely(!iov) || trace_dat_post_enabled())
 		return NULL;
-	lmr = ibd_lmr_find(ep->obj.dat.parent, iov->lmr_context);
-	if (unlikely(!lmr || lmr->pz != ep->pz || !(lmr->privileges & needed) || lmr->needs_sync))
-		return NULL;
+	if (!lmr || lmr->obj.dat.key != iov->lmr_context) {
+		lmr = ibd_single_find(ep, operation, iov->lmr_context);
+		if (unlikely(!lmr))
+			return NULL;
+	}
 	/* An empty segment wraps round, and fails too. */
 	if (unlikely(iov->segment_length - 1 >= ep->single_max[operation] ||
 		     !ibd_lmr_covers(lmr, iov)))

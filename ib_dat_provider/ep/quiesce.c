@@ -97,6 +97,7 @@ static bool ibd_ep_quiesce(struct ibd_ep *ep, const void *region, bool patient)
 	bool requests, receives;
 
 	ibd_ep_lock(ep);
+	memset(ep->last_lmrs, 0, sizeof(ep->last_lmrs));
 	requests = ibd_requests_name(&ep->queues, region);
 	receives = ibd_receives_name(&ep->queues, region);
 	ibd_ep_unlock(ep);
@@ -213,6 +214,9 @@ u32 ibd_rmr_free(struct dat_object *obj)
 	rmr->obj.dead = true;
 	spin_unlock_bh(&rmr->lock);
 	ibd_rmr_quiesce(rmr);
+	/* A revoke that is waiting must find the keys gone when it has the mutex again. */
+	if (!rmr->revokes)
+		ibd_without_mutex(ibd_ia(&rmr->obj), ibd_rmr_shut_down(rmr));
 	ibd_rmr_destroy(rmr);
 	return DAT_SUCCESS;
 }

@@ -89,18 +89,22 @@ static __always_inline u32 ibd_request_enqueue(struct ibd_ep *ep, struct ibd_slo
 	return queue->tail++;
 }
 
-static void ibd_request_commit(struct ibd_ep *ep, struct ibd_slot *slot,
-			       union dat_context cookie, u32 flags)
+static __always_inline void ibd_request_commit(struct ibd_ep *ep, struct ibd_slot *slot,
+					       union dat_context cookie, u32 flags)
 {
+	u32 seq;
+
 	trace_dat_post(ibd_id(&ep->obj), slot, ep->queues.send.tail);
-	ibd_request_enqueue(ep, slot, cookie, flags);
+	seq = ibd_request_enqueue(ep, slot, cookie, flags);
 
 	if (unlikely(!ep->queues.qp))
 		ibd_queue_flush(&ep->queues.send);
 	else if (flags & DAT_COMPLETION_MORE_FLAG)
 		ibd_post_later(ibd_ep_conn(ep));
-	else
+	else if (slot->flags & (IBD_SLOT_SPLIT | IBD_SLOT_ATOMIC) || slot->send_flags & IB_SEND_FENCE)
 		ibd_send_run(&ep->queues);
+	else
+		ibd_send_run_newest(&ep->queues, ep->queues.qp, slot, seq, IBD_ANY_OPCODE);
 }
 
 static noinline u32 ibd_measure_list(struct ibd_slot *slot, const struct dat_request *request)
@@ -157,7 +161,7 @@ static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot
 			       reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
 }
 
-static void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
+static __always_inline void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
 {
 	/* The copy would be made now, and a fence waits for a read to bring the data. */
 	if (ep->queues.qp && slot->count == 1 && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
@@ -356,13 +360,13 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 					    const struct dat_rmr_triplet *remote, u32 flags)
 {
 	bool reads = operation == DAT_DTO_RDMA_READ;
+	u8 opcode = operation == DAT_DTO_SEND ? IB_WR_SEND : reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
 	struct ibd_slot *slot;
 	struct ibd_qp *qp;
 	struct ibd_lmr *lmr;
 	u32 seq;
 
-	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || flags & ~IBD_USUAL_FLAGS ||
-		     ibd_queue_is_full(&ep->queues.send)))
+	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || ibd_queue_is_full(&ep->queues.send)))
 		return false;
 	lmr = ibd_single_lmr(ep, operation, iov);
 	qp = ep->queues.qp;
@@ -373,21 +377,20 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 	ibd_single_fill(slot, lmr, iov, operation);
 	slot->word = 0;
 	slot->send_flags = 0;
-	slot->opcode = IB_WR_SEND;
+	slot->opcode = opcode;
 	if (operation != DAT_DTO_SEND) {
-		slot->opcode = reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
 		slot->remote_addr = remote->target_address;
 		slot->rkey = remote->rmr_context;
 	}
-	if (!reads)
+	if (!reads && !(flags & DAT_COMPLETION_BARRIER_FENCE_FLAG))
 		ibd_slot_try_inline(slot, lmr, qp);
-	else if (ep->queues.send.sent != ep->queues.send.tail && ep->queues.ia->read_mrs)
+	if (reads && ep->queues.send.sent != ep->queues.send.tail && ep->queues.ia->read_mrs)
 		ibd_chain_read(ibd_slot(&ep->queues.send, ep->queues.send.tail - 1));
 	seq = ibd_request_enqueue(ep, slot, cookie, flags);
 	if (flags & DAT_COMPLETION_MORE_FLAG)
 		ibd_post_later(container_of(qp, struct ibd_conn, qp));
 	else
-		ibd_send_run_newest(&ep->queues, qp, slot, seq);
+		ibd_send_run_newest(&ep->queues, qp, slot, seq, opcode);
 	return true;
 }
 
@@ -422,6 +425,18 @@ static __always_inline u32 __ibd_post_single(struct ibd_ep *ep, u8 operation,
 	return ibd_post_single_fully(ep, operation, iov, cookie, remote, flags);
 }
 
+/* A fence can take the short way too, where the adapter itself keeps it. */
+static noinline u32 ibd_post_single_flagged(struct ibd_ep *ep, u8 operation,
+					    const struct dat_lmr_triplet *iov,
+					    union dat_context cookie,
+					    const struct dat_rmr_triplet *remote, u32 flags)
+{
+	if ((flags & ~IBD_USUAL_FLAGS) != DAT_COMPLETION_BARRIER_FENCE_FLAG ||
+	    ibd_has_quirk(ep->queues.ia, NO_READ_FENCE))
+		return ibd_post_single_fully(ep, operation, iov, cookie, remote, flags);
+	return __ibd_post_single(ep, operation, iov, cookie, remote, flags);
+}
+
 /* One copy for each operation, so that none tests for the others. */
 u32 ibd_post_single(struct dat_object *obj, enum dat_dto_operation operation,
 		    const struct dat_lmr_triplet *iov, union dat_context cookie,
@@ -429,6 +444,8 @@ u32 ibd_post_single(struct dat_object *obj, enum dat_dto_operation operation,
 {
 	struct ibd_ep *ep = ibd_of(ep, obj);
 
+	if (unlikely(flags & ~IBD_USUAL_FLAGS))
+		return ibd_post_single_flagged(ep, operation, iov, cookie, remote, flags);
 	if (operation == DAT_DTO_RDMA_WRITE)
 		return __ibd_post_single(ep, DAT_DTO_RDMA_WRITE, iov, cookie, remote, flags);
 	if (operation == DAT_DTO_SEND)

@@ -144,6 +144,7 @@ u32 ibd_rsp_create(struct dat_object *obj, struct dat_listen *listen,
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
+	ibd_await_unclaimed(ia, &ia->obj, ep_handle);
 	ret = ibd_check_usable(ia, &ia->obj);
 	if (ret)
 		return ret;

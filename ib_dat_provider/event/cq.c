@@ -26,19 +26,48 @@ static void ibd_cq_interrupt(struct ib_cq *hw, void *context)
 		ibd_poller_schedule(evd);
 }
 
+/*
+ * An EVD gets the vector that has the fewest, counting those of all IAs and ports of the adapter.
+ * Only an EVD with a CQ counts, since no other takes interrupts.
+ */
+static void ibd_evd_take_vector(struct ibd_evd *evd, const struct ibd_port *port)
+{
+	atomic_t *evds = port->vector_evds;
+	int best = 0;
+
+	for (int i = 1; i < port->limits.vectors; i++)
+		if (atomic_read(&evds[i]) < atomic_read(&evds[best]))
+			best = i;
+	if (evd->vector == IBD_ANY_VECTOR)
+		evd->vector = best;
+	atomic_inc(&evds[evd->vector]);
+}
+
+/* This drops ia->mutex. */
 static struct ibd_cq *ibd_cq_create(struct ibd_evd *evd, int size)
 {
-	struct ib_cq_init_attr attr = { .cqe = size, .comp_vector = evd->vector };
 	struct ibd_cq *cq = kzalloc(sizeof(*cq), GFP_KERNEL);
+	struct ib_cq_init_attr attr = { .cqe = size };
+	struct ibd_ia *ia = ibd_ia(&evd->obj);
+	bool first = list_empty(&evd->cqs);
 
 	if (!cq)
 		return NULL;
+	if (first)
+		ibd_evd_take_vector(evd, ia->port);
+	attr.comp_vector = evd->vector;
 	cq->evd = evd;
 	cq->size = size;
 	kref_init(&cq->kref);
-	cq->hw = ib_create_cq(ibd_ia(&evd->obj)->device, ibd_cq_interrupt, NULL, cq, &attr);
+	ibd_claim(&evd->obj);
+	ibd_wait_begin(ia);
+	cq->hw = ib_create_cq(ia->device, ibd_cq_interrupt, NULL, cq, &attr);
+	ibd_wait_end(ia);
+	ibd_unclaim(&evd->obj);
 	if (IS_ERR(cq->hw)) {
 		ibd_dbg("cannot create a CQ of %d entries: %pe", size, cq->hw);
+		if (first)
+			atomic_dec(&ia->port->vector_evds[evd->vector]);
 		kfree(cq);
 		return NULL;
 	}
@@ -124,11 +153,15 @@ static bool ibd_cq_users_make_room(struct ibd_evd *evd)
 	return true;
 }
 
-/* Gives @user room for @entries and an index. It starts out held, and with no queue. */
+/*
+ * Gives @user room for @entries and an index. It starts out held, and with no queue.
+ * This may drop ia->mutex, so the caller has claimed an EP that uses @evd.
+ */
 u32 ibd_cq_user_open(struct ibd_cq_user *user, struct ibd_evd *evd, int entries, const void *srq)
 {
 	lockdep_assert_held(&ibd_ia(&evd->obj)->mutex);
 
+	ibd_await_unclaimed(ibd_ia(&evd->obj), &evd->obj, NULL);
 	if (!ibd_cq_users_make_room(evd))
 		return DAT_OUT_OF(MEMORY);
 	user->reservation = ibd_cq_share_room(evd, entries, srq) ?: ibd_cq_reserve(evd, entries, srq);
@@ -182,17 +215,17 @@ void ibd_cq_put(struct ibd_cq *cq)
 	kref_put(&cq->kref, ibd_cq_free);
 }
 
-/* The EVD has no open user. Afterwards no interrupt of these CQs reaches it. */
+/* The EVD has no open user and can get none. Afterwards no interrupt of these CQs reaches it. */
 void ibd_cqs_destroy(struct ibd_evd *evd)
 {
 	struct ibd_cq *cq, *next;
 	LIST_HEAD(cqs);
 
-	lockdep_assert_held(&ibd_ia(&evd->obj)->mutex);
-
 	ibd_evd_lock(evd);
 	list_splice_init(&evd->cqs, &cqs);
 	ibd_evd_unlock(evd);
+	if (!list_empty(&cqs))
+		atomic_dec(&ibd_ia(&evd->obj)->port->vector_evds[evd->vector]);
 
 	list_for_each_entry_safe(cq, next, &cqs, link) {
 		/* A CQ that lives on gets no more entries, but an interrupt may be on its way. */

@@ -10,6 +10,8 @@
 #include "core/adapter.h"
 #include "event/entry.h"
 
+#define IBD_ANY_VECTOR	(-1)
+
 struct ibd_cq_user;
 
 /* Marks a work item as one that runs a consumer's code. */
@@ -56,7 +58,7 @@ struct ibd_evd {
 
 	enum dat_evd_flags flags;
 	int cpu;
-	int vector;
+	int vector;		/* chosen with the first CQ, unless the consumer has */
 	wait_queue_head_t wait;
 	struct timer_list watchdog;
 	struct dat_event upcall_event;	/* only the poller uses it */

@@ -193,7 +193,7 @@ void ibd_lmr_shut_down(struct ibd_lmr *lmr)
 	struct ibd_map *map = lmr->map;
 
 	if (lmr->mr)
-		ib_dereg_mr(lmr->mr);
+		ibd_without_mutex(ibd_ia(&lmr->pz->obj), ib_dereg_mr(lmr->mr));
 	lmr->mr = NULL;
 
 	spin_lock_bh(&lmr->lock);

@@ -41,7 +41,8 @@ void ibd_pz_shut_down(struct ibd_pz *pz)
 
 void ibd_pz_destroy(struct ibd_pz *pz)
 {
-	ibd_pz_shut_down(pz);
+	WRITE_ONCE(pz->obj.dead, true);
+	ibd_without_mutex(ibd_ia(&pz->obj), ibd_pz_shut_down(pz));
 	ibd_object_remove(&pz->obj);
 }
 
@@ -59,14 +60,14 @@ u32 ibd_pz_create(struct dat_object *obj, struct dat_pz **handle)
 	if (!pz)
 		return DAT_OUT_OF(MEMORY);
 
-	pz->pd = ibd_pd_alloc(ia->device);
+	ibd_without_mutex(ia, pz->pd = ibd_pd_alloc(ia->device));
 	if (!pz->pd) {
 		ret = DAT_OUT_OF(PROTECTION_DOMAIN);
 		goto free_pz;
 	}
 	pz->dma_lkey = pz->pd->hw->local_dma_lkey;
 
-	ret = ibd_object_add(ia, &pz->obj, DAT_HANDLE_TYPE_PZ);
+	ret = ibd_check_usable(ia, &ia->obj) ?: ibd_object_add(ia, &pz->obj, DAT_HANDLE_TYPE_PZ);
 	if (ret)
 		goto put_pd;
 	*handle = ibd_handle(&pz->obj);

@@ -269,13 +269,11 @@ static void ibd_rmr_mr_deregister(struct ibd_ia *ia, struct ibd_rmr_mr *mr)
 	spin_unlock_bh(&rmr->lock);
 }
 
-/* Allocates the MRs that the RMR lacks. */
+/* Allocates the MRs that the RMR lacks. The caller has ia->mutex, or the RMR no handle. */
 static bool ibd_rmr_alloc_mrs(struct ibd_ia *ia, struct ibd_rmr *rmr)
 {
 	struct ibd_rmr_mr *mr;
 	struct ib_mr *hw;
-
-	lockdep_assert_held(&ia->mutex);
 
 	ibd_for_each_rmr_mr(mr, rmr) {
 		if (READ_ONCE(mr->hw))
@@ -315,7 +313,7 @@ void ibd_rmr_close_all(struct ibd_rmr *rmr)
 	ibd_rmr_replace_mrs(&rmr->replace_mrs);
 }
 
-/* The caller has ia->mutex, or is the teardown of the EP that has the unfinished bind. */
+/* The caller has ia->mutex, or frees the RMR, or tears down the EP with its unfinished bind. */
 void ibd_rmr_shut_down(struct ibd_rmr *rmr)
 {
 	struct ibd_rmr_mr *mr;
@@ -330,6 +328,7 @@ u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handl
 	struct ibd_ia *ia = ibd_ia(&pz->obj);
 	struct ibd_rmr_mr *mr;
 	struct ibd_rmr *rmr;
+	bool has_mrs;
 	u32 ret;
 
 	guard(mutex)(&ia->mutex);
@@ -359,17 +358,19 @@ u32 ibd_rmr_create(struct dat_object *obj, int max_pages, struct dat_rmr **handl
 		goto free_rmr;
 	}
 	sg_init_table(rmr->scratch, rmr->max_pages);
-	ret = ibd_rmr_alloc_mrs(ia, rmr) ? ibd_object_add(ia, &rmr->obj, DAT_HANDLE_TYPE_RMR) :
-					DAT_OUT_OF(MEMORY_REGION);
+	pz->users++;
+	ibd_without_mutex(ia, has_mrs = ibd_rmr_alloc_mrs(ia, rmr));
+	ret = ibd_check_usable(ia, &pz->obj) ?: !has_mrs ? DAT_OUT_OF(MEMORY_REGION) :
+	      ibd_object_add(ia, &rmr->obj, DAT_HANDLE_TYPE_RMR);
 	if (ret)
 		goto drop_mrs;
-	pz->users++;
 	*handle = ibd_handle(&rmr->obj);
 	return DAT_SUCCESS;
 
 drop_mrs:
 	ibd_for_each_rmr_mr(mr, rmr)
 		ibd_rmr_mr_deregister(ia, mr);
+	pz->users--;
 	kvfree(rmr->scratch);
 free_rmr:
 	kfree_rcu(rmr, obj.rcu);

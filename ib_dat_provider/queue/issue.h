@@ -18,6 +18,8 @@
 /* An empty transfer needs no key, but iWARP hardware may refuse one that is 0. */
 #define IBD_EMPTY_KEY	1
 
+#define IBD_ANY_OPCODE	0xff
+
 int ibd_wr_batches_init(void);
 void ibd_wr_batches_exit(void);
 u8 ibd_empty_wr_flags(struct ibd_queues *queues, u32 seq);
@@ -72,9 +74,13 @@ static __always_inline void ibd_recv_wr_fill(struct ib_recv_wr *wr, struct ibd_q
 	wr->num_sge = slot->count;
 }
 
-/* ibd_send_run(), when @slot, with no SPLIT, SYNC or ATOMIC, has just become number @seq. */
+/*
+ * ibd_send_run(), when @slot has just become number @seq. It has no SPLIT or ATOMIC, and needs
+ * no wait for its fence. The short way gives its @opcode as a constant, which also says that it
+ * has one segment and no SYNC. Others give IBD_ANY_OPCODE.
+ */
 static __always_inline void ibd_send_run_newest(struct ibd_queues *queues, struct ibd_qp *qp,
-						struct ibd_slot *slot, u32 seq)
+						struct ibd_slot *slot, u32 seq, u8 opcode)
 {
 	struct ibd_queue *queue = &queues->send;
 	struct ibd_lone_wrs *lone = &qp->lone;
@@ -85,7 +91,19 @@ static __always_inline void ibd_send_run_newest(struct ibd_queues *queues, struc
 		return ibd_send_run(queues);
 
 	queue->sent = seq + 1;
-	ibd_send_wr_fill(&lone->rdma, qp, slot, seq);
+	if (opcode == IBD_ANY_OPCODE) {
+		if (slot->flags & IBD_SLOT_SYNC)
+			ibd_slot_sync(slot, false);
+		ibd_send_wr_fill(&lone->rdma, qp, slot, seq);
+	} else {
+		ibd_send_wr_start(&lone->rdma.wr, qp, seq, IBD_WR_SEND, opcode, slot->send_flags);
+		lone->rdma.wr.sg_list = slot->sge;
+		lone->rdma.wr.num_sge = 1;
+		if (opcode != IB_WR_SEND) {
+			lone->rdma.remote_addr = slot->remote_addr;
+			lone->rdma.rkey = slot->rkey;
+		}
+	}
 	err = queue->hw->device->ops.post_send(queue->hw, &lone->rdma.wr, &lone->bad_send);
 	if (unlikely(err))
 		ibd_send_failed(queues, queues->qp->lone.rdma.wr.wr_id, err);

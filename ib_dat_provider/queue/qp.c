@@ -114,9 +114,25 @@ static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 	qp->hw = hw;
 	qp->sender.depth = cap.max_send_wr;
 	qp->sender.max_inline = min_t(u32, attr.cap.max_inline_data, IBD_MAX_INLINE);
-	if (qp->srq)
-		ibd_srq_attach(qp->srq, qp);
 	return DAT_SUCCESS;
+}
+
+/* The verbs are slow, so this drops ia->mutex. Meanwhile the SRQ must keep its queue. */
+static u32 ibd_qp_create_verbs(struct ibd_qp *qp, int read_mrs)
+{
+	struct ibd_ia *ia = qp->queues->ia;
+	u32 ret;
+
+	if (qp->srq)
+		qp->srq->qps_due++;
+	ibd_wait_begin(ia);
+	ret = ibd_read_mrs_create(qp, read_mrs) ?: ibd_qp_create_hw(qp);
+	if (!ret && qp->srq)
+		ibd_srq_attach(qp->srq, qp);
+	ibd_wait_end(ia);
+	if (qp->srq)
+		qp->srq->qps_due--;
+	return ret;
 }
 
 static u32 ibd_qp_use_cq(struct ibd_qp *qp, struct ibd_cq_user *user, struct ibd_queue *queue,
@@ -130,7 +146,10 @@ static u32 ibd_qp_use_cq(struct ibd_qp *qp, struct ibd_cq_user *user, struct ibd
 	return ret;
 }
 
-/* Makes a QP for @queues that may have @reads under way. After a failure it can be tried again. */
+/*
+ * Makes a QP for @queues that may have @reads under way. After a failure it can be tried again.
+ * This drops ia->mutex, so the caller has claimed the EP.
+ */
 u32 ibd_qp_create(struct ibd_qp *qp, struct ibd_queues *queues, struct ibd_pz *pz,
 		  struct ibd_srq *srq, int reads)
 {
@@ -153,8 +172,8 @@ u32 ibd_qp_create(struct ibd_qp *qp, struct ibd_queues *queues, struct ibd_pz *p
 			    min(depth + reads + 1, ia->limits.cq_depth), NULL) ?:
 	      ibd_qp_use_cq(qp, &qp->recv_cq, &queues->recv,
 			    srq ? srq->hw_depth : ibd_qp_recv_depth(qp), srq) ?:
-	      ibd_read_mrs_create(qp, read_mrs) ?:
-	      ibd_qp_create_hw(qp);
+	      ibd_qp_create_verbs(qp, read_mrs);
+	ret = ibd_check_usable(ia, &ia->obj) ?: ret;
 	if (ret)
 		ibd_qp_destroy(qp);
 	return ret;

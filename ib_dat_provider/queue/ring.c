@@ -31,7 +31,7 @@ static bool ibd_ring_is_cached(const struct ibd_ring *ring)
 	return size <= IBD_DEFAULT_RING && roundup_pow_of_two(size) > IBD_DEFAULT_RING;
 }
 
-bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, int max_sge)
+bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, int max_sge, int node)
 {
 	u32 seq;
 
@@ -39,9 +39,9 @@ bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, i
 	ring->max_sge = max(max_sge, 1);
 	ring->stride = IBD_SLOT_SIZE(ring->max_sge);
 	if (ibd_ring_is_cached(ring))
-		ring->slots = kmem_cache_zalloc(ibd_ring_cache, GFP_KERNEL);
+		ring->slots = kmem_cache_alloc_node(ibd_ring_cache, GFP_KERNEL | __GFP_ZERO, node);
 	else
-		ring->slots = kvzalloc(ibd_ring_size(ring), GFP_KERNEL);
+		ring->slots = kvzalloc_node(ibd_ring_size(ring), GFP_KERNEL, node);
 	if (!ring->slots)
 		return false;
 

@@ -307,9 +307,15 @@ static u32 ibd_srq_replace(struct ibd_ia *ia, struct ibd_srq *srq, int depth)
 	lockdep_assert_held(&ia->mutex);
 
 	spin_lock_bh(&srq->lock);
-	unused = hash_empty(srq->qps);
+	unused = hash_empty(srq->qps) && !srq->qps_due;
 	spin_unlock_bh(&srq->lock);
-	hw = unused ? ibd_hw_srq_create(srq, hw_depth) : NULL;
+	if (!unused)
+		return DAT_OUT_OF(SRQ);
+	/* An SRQ with no queue has no handle yet, so no other call can reach it. */
+	if (srq->hw)
+		hw = ibd_hw_srq_create(srq, hw_depth);
+	else
+		ibd_without_mutex(ia, hw = ibd_hw_srq_create(srq, hw_depth));
 	if (!hw)
 		return DAT_OUT_OF(SRQ);
 
@@ -450,15 +456,17 @@ u32 ibd_srq_create(struct dat_object *obj, struct dat_pz *pz_handle,
 	if (!srq)
 		return DAT_OUT_OF(MEMORY);
 	ibd_srq_init(srq, pz, attr->max_recv_iov);
-	ret = ibd_srq_set_depth(ia, srq, attr->max_recv_dtos) ?:
+	pz->users++;
+	ret = ibd_srq_set_depth(ia, srq, attr->max_recv_dtos);
+	ret = ibd_check_usable(ia, &ia->obj) ?: ret ?:
 	      ibd_object_add(ia, &srq->obj, DAT_HANDLE_TYPE_SRQ);
 	if (ret) {
 		ibd_srq_shut_down(srq);
 		ibd_pool_destroy(&srq->pool);
 		kfree(srq);
+		pz->users--;
 		return ret;
 	}
-	pz->users++;
 	*handle = ibd_handle(&srq->obj);
 	ibd_srq_arm(srq, attr->low_watermark);
 	return DAT_SUCCESS;
@@ -467,7 +475,7 @@ u32 ibd_srq_create(struct dat_object *obj, struct dat_pz *pz_handle,
 void ibd_srq_destroy(struct ibd_srq *srq)
 {
 	WRITE_ONCE(srq->obj.dead, true);
-	ibd_srq_shut_down(srq);
+	ibd_without_mutex(ibd_ia(&srq->obj), ibd_srq_shut_down(srq));
 	ibd_async_source_cancel(&srq->low_event);
 	ibd_async_source_cancel(&srq->failure_event);
 	ibd_pool_destroy(&srq->pool);

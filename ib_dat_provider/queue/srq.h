@@ -25,6 +25,7 @@ struct ibd_srq {
 
 	/* Under ia->mutex. */
 	int users;
+	int qps_due;		/* that are being made, and may not be in the table yet */
 	int hw_depth;
 	struct ibd_pool pool;
 

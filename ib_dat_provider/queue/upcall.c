@@ -204,7 +204,8 @@ static int ibd_poller_softirq(struct irq_poll *iop, int weight)
 
 void ibd_poller_init(struct ibd_evd *evd)
 {
-	timer_setup(&evd->watchdog, ibd_poller_watchdog, 0);
+	/* The watchdog stays on the CPU that polls, and so do the locks that it takes. */
+	timer_setup(&evd->watchdog, ibd_poller_watchdog, TIMER_PINNED);
 	irq_poll_init(&evd->iop, IBD_POLL_BUDGET, ibd_poller_softirq);
 	INIT_WORK(&evd->work, ibd_poller_work);
 	ibd_upcaller_add(&evd->upcaller, &evd->work);

@@ -265,6 +265,21 @@ static void no_message_lands_in_a_buffer_that_was_freed(struct kunit *test)
 	KIT_ENDED(test, r->a);
 }
 
+/* The EP remembers the region of its last post, and must forget it. */
+static void post_that_repeats_a_freed_region_is_refused(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+	struct kit_pair pair = kit_pair(kit, NULL);
+	struct kit_buf *source = kit_buf(kit, 256, KIT_LOCAL);
+	struct kit_buf *target = kit_buf(kit, 256, KIT_ALL);
+
+	KIT_OK(test, kit_write(pair.active, source, kit_remote(target, 0, 256), 1));
+	KIT_DONE(test, pair.active->request, 1);
+	KIT_OK(test, dat_lmr_free(source->lmr));
+	KIT_FAILS(test, kit_write(pair.active, source, kit_remote(target, 0, 256), 2),
+		  DAT_PRIVILEGES_VIOLATION);
+}
+
 static void free_fails_early_receives_in_their_turn(struct kunit *test)
 {
 	struct rig *r = idle_rig(test, NULL);
@@ -339,6 +354,7 @@ static struct kunit_case lmr_cases[] = {
 	KUNIT_CASE(peer_cannot_reach_another_pz),
 	KUNIT_CASE(key_of_a_freed_region_fails_and_the_memory_is_untouched),
 	KUNIT_CASE(no_message_lands_in_a_buffer_that_was_freed),
+	KUNIT_CASE(post_that_repeats_a_freed_region_is_refused),
 	KUNIT_CASE(free_fails_early_receives_in_their_turn),
 	KUNIT_CASE(free_waits_for_a_suppressed_request_and_keeps_the_connection),
 	KUNIT_CASE(free_breaks_a_connection_whose_request_is_stuck),

@@ -476,12 +476,16 @@ static void ibd_rdma_begin(struct ibd_rdma_conn *rc, const void *data, u8 size)
 	struct ibd_conn *conn = &rc->conn;
 	struct rdma_conn_param param = ibd_rdma_param(conn, data, size);
 	struct rdma_cm_id *id = rc->id;
+	struct ibd_ia *ia = conn->ia;
+	bool passive = conn->passive;
 
 	rdma_lock_handler(id);
 	mutex_lock(&rc->mutex);
 	ibd_conn_attach(conn);
 	rc->ep_id = ibd_id(&conn->ep->obj);
-	if (conn->passive) {
+	if (passive) {
+		/* Each change of the QP's state waits for the adapter's firmware. */
+		ibd_wait_begin(ia);
 		ibd_rdma_tune(rc);
 		ibd_rdma_check(rc, rc->abandoned ? -ECONNRESET :
 			       ibd_rdma_start_qp(rc, IBD_CONN_HANDSHAKE) ?:
@@ -495,6 +499,8 @@ static void ibd_rdma_begin(struct ibd_rdma_conn *rc, const void *data, u8 size)
 	mutex_unlock(&rc->mutex);
 	rdma_unlock_handler(id);
 	complete(&rc->begun);
+	if (passive)
+		ibd_wait_end(ia);
 }
 
 void ibd_rdma_connect(struct ibd_conn *conn)

@@ -34,6 +34,7 @@ int strict_bus_attach(struct strict_dev *dev)
 		if (IS_ERR(pdev))
 			return PTR_ERR(pdev);
 		dev->bus_device = &pdev->dev;
+		set_dev_node(dev->bus_device, first_online_node);
 	}
 	dev->ib.dev.parent = dev->bus_device;
 

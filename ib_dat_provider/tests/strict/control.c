@@ -29,6 +29,13 @@ bool strict_verb_fails(struct strict_dev *dev, const char *verb)
 	return true;
 }
 
+void strict_verb_sleeps(void)
+{
+	might_sleep();
+	if (READ_ONCE(strict_controls.slow_task) == current)
+		strict_controls.slow_verb();
+}
+
 /* For what no correct consumer does, whatever its peer does. Returns -EINVAL. */
 int strict_violation(struct strict_dev *dev, const char *rule)
 {

@@ -19,6 +19,10 @@
  * @violations: rules broken so far
  * @objects: live PDs, CQs, QPs, SRQs, MRs and listeners
  * @failed: the verb that @fail_nth failed last
+ * @slow_task: while this task creates or destroys an object or changes a QP's state,
+ *	@slow_verb runs. A real adapter waits for its firmware there. Neither has a file.
+ * @slow_verb: see @slow_task
+ * @vector: the completion vector of the newest CQ. It has no file.
  * @latency_us: time from a post to the interrupt that carries it out
  * @send_delay_ms: time from a SEND's delivery to its completion, which later work waits for
  * @hold: leave the work of connected QPs undone. Flushes still happen.
@@ -36,6 +40,9 @@ struct strict_controls {
 	atomic_t violations;
 	atomic_t objects;
 	const char *failed;
+	struct task_struct *slow_task;
+	void (*slow_verb)(void);
+	u32 vector;
 	u32 latency_us;
 	u32 send_delay_ms;
 	bool hold;

@@ -34,6 +34,7 @@ static int strict_create_cq(struct ib_cq *ibcq, const struct ib_cq_init_attr *at
 		return -ENOMEM;
 	}
 	ibcq->cqe = attr->cqe;
+	WRITE_ONCE(strict_controls.vector, attr->comp_vector);
 	init_irq_work(&cq->irq, strict_cq_interrupt);
 	return 0;
 }

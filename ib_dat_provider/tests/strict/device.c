@@ -25,7 +25,7 @@ LIST_HEAD(strict_devices);
 /* The start of every verb that creates something. */
 int strict_get_object(struct strict_dev *dev, enum strict_kind kind, const char *verb)
 {
-	might_sleep();
+	strict_verb_sleeps();
 	if (strict_verb_fails(dev, verb))
 		return -ENOMEM;
 	if (READ_ONCE(dev->dead))
@@ -38,7 +38,7 @@ int strict_get_object(struct strict_dev *dev, enum strict_kind kind, const char 
 
 void strict_put_object(struct strict_dev *dev, enum strict_kind kind)
 {
-	might_sleep();
+	strict_verb_sleeps();
 	atomic_dec(&dev->count[kind]);
 	atomic_dec(&strict_controls.objects);
 }

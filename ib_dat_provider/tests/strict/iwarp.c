@@ -118,7 +118,7 @@ static int strict_iwarp_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, i
 	struct strict_qp *qp = to_strict(qp, ibqp);
 	int err = 0;
 
-	might_sleep();
+	strict_verb_sleeps();
 	if (strict_verb_fails(strict_dev_of(qp), "modify_qp"))
 		return -EIO;
 	if (!(mask & IB_QP_STATE))

@@ -103,7 +103,7 @@ static int strict_rc_modify_qp(struct ib_qp *ibqp, struct ib_qp_attr *attr, int 
 {
 	int err;
 
-	might_sleep();
+	strict_verb_sleeps();
 	if (ibqp->qp_type == IB_QPT_RC && strict_verb_fails(to_strict(dev, ibqp->device), "modify_qp"))
 		return -EIO;
 	spin_lock_irq(&strict_lock);

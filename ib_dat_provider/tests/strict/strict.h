@@ -275,6 +275,7 @@ static inline struct strict_wqe *strict_wqe_at(const struct strict_queue *queue,
 }
 
 /* control.c */
+void strict_verb_sleeps(void);
 bool strict_verb_fails(struct strict_dev *dev, const char *verb);
 int strict_violation(struct strict_dev *dev, const char *rule);
 void strict_debugfs_create(void);
