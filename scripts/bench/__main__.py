@@ -11,13 +11,14 @@ import re
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import Iterator
 
 from testbed import TOP, BedError, Options, boot
 from testbed.guest import prepare_drivers
 
-from .machine import BenchError, Machine, in_guest, on_this_machine
+from .machine import SETTINGS, BenchError, Machine, in_guest, on_this_machine
 from .plot import plot
 from .result import HEADING, Result
 from .rows import Row, plan
@@ -64,18 +65,18 @@ def choose(arguments: argparse.Namespace) -> dict[str, list[Row]]:
     return chosen
 
 
-def machines(arguments: argparse.Namespace, transports: list[str],
+def machines(arguments: argparse.Namespace, settings: list[str],
              stack: ExitStack) -> Iterator[Machine]:
     if arguments.address:
         yield stack.enter_context(on_this_machine(str(arguments.address), arguments.modules))
         return
-    for transport in transports:
-        prepare_drivers(Options(), transport)
-    # Bounce buffers would be counted as our work.
-    guest = stack.enter_context(boot("6.12", "none", icount=True, append="swiotlb=noforce",
-                                     build=FOLDERS))
-    for transport in transports:
-        yield in_guest(guest, transport)
+    for setting in settings:
+        prepare_drivers(Options(), SETTINGS[setting][0])
+    for options, group in groupby(settings, lambda setting: SETTINGS[setting][1]):
+        stack.close()
+        guest = stack.enter_context(boot("6.12", "none", build=FOLDERS, **options))
+        for setting in group:
+            yield in_guest(guest, SETTINGS[setting][0])
 
 
 def measure(machine: Machine, row: Row, results: list[Result], failures: dict[str, str]) -> None:

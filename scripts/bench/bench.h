@@ -61,6 +61,9 @@ struct bench_job {
 	u32 spare;		/* more room in each send queue, for raw verbs */
 	u32 profile;
 	u32 cm;			/* an enum dat_cm, for the DAT twin */
+	u32 segments;		/* of each write, for the long twins */
+	u32 fence;		/* the same: each waits for earlier reads */
+	u32 sync;		/* the same: raw verbs give the source to the adapter first */
 	u32 burst;		/* start all connections of a run before waiting for any */
 };
 

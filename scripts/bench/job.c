@@ -51,6 +51,9 @@ static const struct bench_key {
 	{ BENCH_KEY(spare), .max = BENCH_DEFAULT_QUEUE },
 	{ BENCH_KEY(profile), .max = 1 },
 	{ BENCH_KEY(cm), .words = bench_cms },
+	{ BENCH_KEY(segments), .min = 1, .max = BENCH_DEFAULT_SEGMENTS },
+	{ BENCH_KEY(fence), .max = 1 },
+	{ BENCH_KEY(sync), .max = 1 },
 	{ BENCH_KEY(burst), .max = 1 },
 };
 
@@ -92,6 +95,8 @@ static const char *bench_check(const struct bench_twin *twin, const struct bench
 	if (!twin->register_once && !twin->stream &&
 	    (job->test != BENCH_STREAM || job->op != BENCH_SEND || job->size > 256))
 		return "job for datagrams, which is a stream of sends of up to 256 bytes";
+	if (job->size % job->segments)
+		return "segments, which must divide the size";
 	if (job->burst && !twin->bursts)
 		return "burst, which this twin cannot make";
 	if (job->test != BENCH_CONNECT && (!is_power_of_2(job->count) || job->count < job->depth))
@@ -119,7 +124,7 @@ static int bench_show(struct seq_file *out, void *unused)
 {
 	struct bench_job job = {
 		.op = BENCH_WRITE, .mode = BENCH_PROCESS, .size = 64, .depth = 1, .count = 16,
-		.runs = 1, .warm_up = 1, .connections = 1, .regions = 1, .verify = 1,
+		.runs = 1, .warm_up = 1, .connections = 1, .regions = 1, .verify = 1, .segments = 1,
 	};
 	const char *wrong;
 

@@ -19,6 +19,14 @@ PROFILE_FACTOR = 16
 MODULES = ("dat/dat", "ib_dat_provider/ib_dat_provider", "scripts/bench/dat_bench",
            "scripts/bench/dat_bench_verbs", "scripts/bench/dat_bench_dat",
            "dat/rpc/dat_rpc", "scripts/bench/dat_bench_rpc")
+# Bounce buffers would be counted as our work.
+COUNTING: dict[str, Any] = {"icount": True, "append": "swiotlb=noforce"}
+# Each setting's transport, and how its guest boots. perftest polls, so it needs a CPU for each end.
+SETTINGS: dict[str, tuple[str, dict[str, Any]]] = {
+    **{transport: (transport, COUNTING) for transport in ("strict", "siw", "rxe", "ib")},
+    "bounced": ("strict", {"icount": True}),
+    "rxe-wall": ("rxe", {"append": "swiotlb=noforce"}),
+}
 
 
 class BenchError(Exception):
@@ -81,7 +89,8 @@ def in_guest(guest: Guest, transport: str) -> Machine:
         guest.load("strict_rdma", instant=True, max_objects=131072)
         guest.run("rdma link add strict0 type strict netdev $LINK")
     guest.run("modprobe -a dat_bench_verbs dat_bench_dat dat_bench_rpc")
-    return Machine(lambda command: guest.run(command, JOB_TIMEOUT).stdout, guest.addr, guest.ia)
+    return Machine(lambda command: guest.run(command, JOB_TIMEOUT).stdout, guest.addr, guest.ia,
+                   counts_instructions=guest.options.icount)
 
 
 def _host_shell(command: str) -> str:

@@ -128,7 +128,7 @@ static void bench_size_queues(struct bench_rig *rig)
 		rig->max_connections += (job->runs + 1) * job->count;
 	rig->recv_queue = BENCH_DEFAULT_QUEUE;
 	rig->send_queue = BENCH_DEFAULT_QUEUE + job->spare;
-	rig->segments = job->memory ? BENCH_DEFAULT_SEGMENTS : 1;
+	rig->segments = job->memory ? BENCH_DEFAULT_SEGMENTS : job->segments;
 	rig->reads = max_t(int, job->depth, BENCH_DEFAULT_READS);
 	rig->chain = 1;
 	if (job->test != BENCH_STREAM)

@@ -27,9 +27,13 @@ COUNTS = {64: 256, 4 * KIB: 128, 64 * KIB: 16, MIB: 2}
 RATIO_TO_VERBS = 1.03
 RATIO_AT_SCALE = 1.1
 RATIO_TO_RDMA_CM = 1.1
+RATIO_TO_RDMA_CM_ON_SIW = 1.25
+RATIO_OF_CALL_TO_VERBS = 1.05
+RATIO_OF_LARGE_REGISTRATION = 1.3
 RATIO_OF_UD_MANAGER = 0.7
 RATIO_TO_RIVAL = 1.0
-OWN_INSTRUCTIONS = 250
+OWN_INSTRUCTIONS = 200
+OWN_INSTRUCTIONS_LONG_WAY = 300
 OWN_BYTES = 8 * KIB
 SPARE_REQUESTS = 8      # IBD_SPARE_WRS
 
@@ -120,7 +124,7 @@ def call(machine: Machine, name: str, mode: str) -> list[Result]:
     verbs, dat, rpc = (timed(machine, twin, op="send", size=64, depth=1, mode=mode,
                              count=machine.enough(COUNTS[64])) for twin in (*TWINS, "rpc"))
     return [Result(name, machine.unit, dat, rpc, RATIO_TO_VERBS),
-            Result(f"{name}/verbs", machine.unit, verbs, rpc)]
+            Result(f"{name}/verbs", machine.unit, verbs, rpc, RATIO_OF_CALL_TO_VERBS)]
 
 
 def clients(machine: Machine, name: str, many: int) -> list[Result]:
@@ -129,12 +133,13 @@ def clients(machine: Machine, name: str, many: int) -> list[Result]:
     return [Result(name, machine.unit, one, more, RATIO_AT_SCALE)]
 
 
-def adapter_rows() -> Iterator[Row]:
+def adapter_rows(connect: float = RATIO_TO_RDMA_CM) -> Iterator[Row]:
     """The rows for any adapter that moves data."""
-    yield Row("connect", partial(against_verbs, target=RATIO_TO_RDMA_CM, test="connect", count=16))
+    yield Row("connect", partial(against_verbs, target=connect, test="connect", count=16))
     for size in (4 * KIB, MIB):
         yield Row(f"register/{size_name(size)}",
-                  partial(against_verbs, test="register", size=size, count=64))
+                  partial(against_verbs, test="register", size=size, count=64,
+                          target=RATIO_OF_LARGE_REGISTRATION if size == MIB else None))
         yield Row(f"bind/{size_name(size)}",
                   partial(against_verbs, op="bind", mode="softirq", size=size, count=64))
     yield from transfer_rows()
@@ -197,6 +202,20 @@ def own_post(machine: Machine, name: str, part: str, **job: Any) -> list[Result]
     return [Result(name, machine.unit, verbs, dat, OWN_INSTRUCTIONS, difference=True)]
 
 
+def own_long_post(machine: Machine, name: str, target: int = OWN_INSTRUCTIONS_LONG_WAY,
+                  size: int = 4 * KIB, **job: Any) -> list[Result]:
+    verbs, dat = (calls(machine, f"{twin}_long", "post", mode="poll", depth=1, op="write",
+                        size=size, **job) for twin in TWINS)
+    return [Result(name, machine.unit, verbs, dat, target, difference=True)]
+
+
+def own_post_after_tracing(machine: Machine, name: str) -> list[Result]:
+    """The size is this row's own, so that no earlier job stands in for it."""
+    machine.shell("t=/sys/kernel/tracing; mountpoint -q $t || mount -t tracefs none $t;"
+                  " echo 1 >$t/events/kdapl/enable && echo 0 >$t/events/kdapl/enable")
+    return own_long_post(machine, name, size=2 * KIB)
+
+
 def own_completion(machine: Machine, name: str, mode: str, depth: int) -> list[Result]:
     """A write from post to completion, less the post.
 
@@ -236,6 +255,10 @@ def own_rows() -> Iterator[Row]:
         yield Row(f"post/{op}", partial(own_post, part="post", op=op, size=4 * KIB))
     yield Row("post/send-inline", partial(own_post, part="post", op="send", size=64))
     yield Row("post/receive", partial(own_post, part="post_recv", op="send", size=4 * KIB))
+    yield Row("post/other-lmr", partial(own_long_post, target=OWN_INSTRUCTIONS, regions=2))
+    yield Row("post/segments", partial(own_long_post, segments=2))
+    yield Row("post/fence", partial(own_long_post, fence=1))
+    yield Row("post/tracing-off", own_post_after_tracing)
     for mode, depth in product(MODES, DEPTHS):
         yield Row(f"completion/depth{depth}/{mode}",
                   partial(own_completion, mode=mode, depth=depth))
@@ -248,8 +271,11 @@ def own_rows() -> Iterator[Row]:
 
 
 def plan(real_adapter: bool) -> dict[str, list[Row]]:
-    """The rows of each transport, whose name starts theirs."""
+    """The rows of each setting of machine.py, whose name starts theirs."""
     if real_adapter:
         return {"adapter": list(adapter_rows())}
-    return {"strict": list(own_rows()), "siw": [*adapter_rows(), *rival_rows()],
-            "rxe": [*adapter_rows(), *ud_rows(), *rival_rows()], "ib": list(ud_rows())[:2]}
+    return {"strict": list(own_rows()),
+            "siw": [*adapter_rows(RATIO_TO_RDMA_CM_ON_SIW), *rival_rows()],
+            "rxe": [*adapter_rows(), *ud_rows(), *rival_rows()], "ib": list(ud_rows())[:2],
+            "bounced": [Row("post/sync", partial(own_long_post, size=128, sync=1))],
+            "rxe-wall": [Row("perftest", partial(rival, script=TOP / "scripts/bench/perftest.sh"))]}

@@ -14,6 +14,7 @@ struct twin_end {
 	u32 num_eps;
 	struct dat_ib_ah *ah;	/* of the other end's datagram EP */
 	struct dat_lmr_triplet source, receive, exposed, sink, fence_sink;
+	struct dat_lmr_triplet parts[BENCH_DEFAULT_SEGMENTS];	/* of the source */
 	struct dat_rmr_triplet remote, fence_remote;
 	u32 *regions;		/* contexts that take turns as the source, or NULL */
 	u32 region;
@@ -139,6 +140,23 @@ static int twin_post(struct bench_end *end, u32 connection, enum bench_op op, u3
 	return twin_check(end->rig, ret);
 }
 
+/* A write that the job makes harder: in parts, behind a fence, or from two LMRs in turn. */
+static int twin_post_long(struct bench_end *end, u32 connection, enum bench_op op, u32 chain,
+			  bool signal)
+{
+	const struct bench_job *job = &end->rig->job;
+	struct twin_end *side = end->twin_data;
+
+	if (op != BENCH_WRITE || chain > 1)
+		return twin_post(end, connection, op, chain, signal);
+	if (side->regions)
+		side->parts[0].lmr_context = side->regions[side->region ^= 1];
+	return twin_check(end->rig,
+			  dat_ep_post_rdma_write(side->eps[connection], job->segments, side->parts,
+						 no_cookie, &side->remote,
+						 job->fence ? DAT_COMPLETION_BARRIER_FENCE_FLAG : 0));
+}
+
 static int twin_post_recv(struct bench_end *end)
 {
 	struct twin_end *side = end->twin_data;
@@ -194,6 +212,11 @@ static u32 twin_prepare_end(struct twin_rig *twin, struct twin_end *side, struct
 	side->sink = twin->route.transport == DAT_TRANSPORT_IWARP ? side->exposed : side->receive;
 	side->fence_sink = side->sink;
 	side->fence_sink.segment_length = 1;
+	for (u32 i = 0; i < twin->rig->job.segments; i++) {
+		side->parts[i] = side->source;
+		side->parts[i].segment_length = twin->rig->job.size / twin->rig->job.segments;
+		side->parts[i].virtual_address += i * side->parts[i].segment_length;
+	}
 	return ret;
 }
 
@@ -418,6 +441,16 @@ static struct bench_twin dat_twins[] = { {
 	.connect = twin_connect,
 	.prepare = twin_prepare,
 	.post = twin_post,
+	.post_recv = twin_post_recv,
+	.poll = twin_poll,
+	.register_once = twin_register_once,
+	.close = twin_close,
+}, {
+	.name = "dat_long",
+	.open = twin_open,
+	.connect = twin_connect,
+	.prepare = twin_prepare,
+	.post = twin_post_long,
 	.post_recv = twin_post_recv,
 	.poll = twin_poll,
 	.register_once = twin_register_once,

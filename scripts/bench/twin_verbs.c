@@ -2,8 +2,8 @@
 /*
  * The baseline: the benchmark in raw verbs and rdma_cm, as fast as we know how.
  *
- * Work requests are built once. Local buffers use local_dma_lkey and are never
- * synced. Chains go to the adapter in one call, small payloads go inline, and
+ * Work requests are built once. Local buffers use local_dma_lkey, and only the long twin
+ * syncs them. Chains go to the adapter in one call, small payloads go inline, and
  * connections are made entirely in the rdma_cm handler. Nothing is checked.
  */
 #include <linux/slab.h>
@@ -25,9 +25,10 @@ struct verbs_end {
 	struct ib_cq *newest_cq;
 	struct scatterlist in, out;
 	struct ib_mr *mr;	/* of in */
-	struct ib_cqe sent, received;
-	struct ib_sge sges[BENCH_FENCE + 1], recv_sge;
-	struct ib_rdma_wr chains[BENCH_FENCE + 1][BENCH_MAX_CHAIN];
+	struct ib_cqe sent, received, unwanted;
+	struct ib_sge sges[BENCH_FENCE + 1], recv_sge, parts[BENCH_DEFAULT_SEGMENTS];
+	/* By operation, and by whether the last request is to call bench_sent(). */
+	struct ib_rdma_wr chains[BENCH_FENCE + 1][2][BENCH_MAX_CHAIN];
 	struct ib_recv_wr recv_wr;
 	struct ib_ud_wr datagram;
 	struct ib_wc wcs[BENCH_POLL_BATCH];
@@ -62,6 +63,11 @@ static void verbs_sent(struct ib_cq *cq, struct ib_wc *wc)
 		bench_sent(side->end);
 }
 
+static void verbs_unwanted(struct ib_cq *cq, struct ib_wc *wc)
+{
+	verbs_succeeded(cq->cq_context, wc);
+}
+
 static void verbs_received(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct verbs_end *side = cq->cq_context;
@@ -89,6 +95,8 @@ static void verbs_poll(struct bench_end *end)
 			verbs_sent(side->cq, wc);
 		else if (wc->wr_cqe == &side->received)
 			verbs_received(side->cq, wc);
+		else if (wc->wr_cqe == &side->unwanted)
+			verbs_unwanted(side->cq, wc);
 		else
 			verbs_registered(side->cq, wc);
 	}
@@ -150,13 +158,21 @@ static int verbs_post(struct bench_end *end, u32 connection, enum bench_op op, u
 {
 	struct verbs_end *side = end->twin_data;
 	struct ib_qp *qp = side->ids[connection]->qp;
-	struct ib_rdma_wr *last;
 
 	if (unlikely(op == BENCH_BIND))
 		return verbs_bind(end->rig->twin_data, qp);
-	last = &side->chains[op][BENCH_MAX_CHAIN - 1];
-	last->wr.send_flags = last[-1].wr.send_flags | (signal ? IB_SEND_SIGNALED : 0);
-	return ib_post_send(qp, &(last + 1 - chain)->wr, NULL);
+	return ib_post_send(qp, &side->chains[op][signal][BENCH_MAX_CHAIN - chain].wr, NULL);
+}
+
+static int verbs_post_long(struct bench_end *end, u32 connection, enum bench_op op, u32 chain,
+			   bool signal)
+{
+	struct verbs_end *side = end->twin_data;
+
+	if (end->rig->job.sync)
+		ib_dma_sync_single_for_device(side->cq->device, sg_dma_address(&side->out),
+					      side->out.length, DMA_BIDIRECTIONAL);
+	return verbs_post(end, connection, op, chain, signal);
 }
 
 static int verbs_post_recv(struct bench_end *end)
@@ -212,21 +228,31 @@ static int verbs_register_once(struct bench_rig *rig)
 static void verbs_build_chain(struct verbs_end *side, enum bench_op op, enum ib_wr_opcode opcode,
 			      unsigned int flags, struct ib_sge sge, const struct ib_mr *remote)
 {
-	struct ib_rdma_wr *chain = side->chains[op];
-	int i;
+	const struct bench_job *job = &side->end->rig->job;
+	bool in_parts = op == BENCH_WRITE && job->segments > 1;
 
 	side->sges[op] = sge;
-	for (i = 0; i < BENCH_MAX_CHAIN; i++)
-		chain[i] = (struct ib_rdma_wr){
-			.wr.next = i + 1 < BENCH_MAX_CHAIN ? &chain[i + 1].wr : NULL,
-			.wr.wr_cqe = &side->sent,
-			.wr.sg_list = &side->sges[op],
-			.wr.num_sge = 1,
-			.wr.opcode = opcode,
-			.wr.send_flags = flags,
-			.remote_addr = remote->iova,
-			.rkey = remote->rkey,
-		};
+	for (u32 i = 0; in_parts && i < job->segments; i++)
+		side->parts[i] = (struct ib_sge){ sge.addr + i * (sge.length / job->segments),
+						  sge.length / job->segments, sge.lkey };
+	for (int signal = 0; signal < 2; signal++) {
+		struct ib_rdma_wr *chain = side->chains[op][signal];
+
+		for (int i = 0; i < BENCH_MAX_CHAIN; i++) {
+			bool last = i + 1 == BENCH_MAX_CHAIN;
+
+			chain[i] = (struct ib_rdma_wr){
+				.wr.next = last ? NULL : &chain[i + 1].wr,
+				.wr.wr_cqe = last && signal ? &side->sent : &side->unwanted,
+				.wr.sg_list = in_parts ? side->parts : &side->sges[op],
+				.wr.num_sge = in_parts ? job->segments : 1,
+				.wr.opcode = opcode,
+				.wr.send_flags = flags | (last && signal ? IB_SEND_SIGNALED : 0),
+				.remote_addr = remote->iova,
+				.rkey = remote->rkey,
+			};
+		}
+	}
 }
 
 static void verbs_build_requests(struct verbs_rig *verbs, struct verbs_end *side,
@@ -246,7 +272,12 @@ static void verbs_build_requests(struct verbs_rig *verbs, struct verbs_end *side
 		source.addr = (uintptr_t)side->end->out;
 		flags = IB_SEND_INLINE;
 	}
+	/* siw copies the pages of a signalled request, which costs less here than lending them. */
+	if (size >= PAGE_SIZE && verbs->device->ops.driver_id == RDMA_DRIVER_SIW)
+		flags |= IB_SEND_SIGNALED;
 	verbs_build_chain(side, BENCH_SEND, IB_WR_SEND, flags, source, remote);
+	if (verbs->rig->job.fence)
+		flags |= IB_SEND_FENCE;
 	verbs_build_chain(side, BENCH_WRITE, IB_WR_RDMA_WRITE, flags, source, remote);
 
 	/* An iWARP peer answers a read by writing to its sink. */
@@ -481,6 +512,7 @@ static int verbs_open_end(struct verbs_rig *verbs, struct verbs_end *side, struc
 	end->twin_data = side;
 	side->sent.done = verbs_sent;
 	side->received.done = verbs_received;
+	side->unwanted.done = verbs_unwanted;
 	side->ids = kvcalloc(rig->max_connections, sizeof(*side->ids), GFP_KERNEL);
 	side->idle_cqs = kvcalloc(rig->max_connections, sizeof(*side->idle_cqs), GFP_KERNEL);
 	if (!side->ids || !side->idle_cqs)
@@ -590,6 +622,16 @@ static struct bench_twin verbs_twins[] = { {
 	.connect = verbs_connect,
 	.prepare = verbs_prepare,
 	.post = verbs_post,
+	.post_recv = verbs_post_recv,
+	.poll = verbs_poll,
+	.register_once = verbs_register_once,
+	.close = verbs_close,
+}, {
+	.name = "verbs_long",
+	.open = verbs_open,
+	.connect = verbs_connect,
+	.prepare = verbs_prepare,
+	.post = verbs_post_long,
 	.post_recv = verbs_post_recv,
 	.poll = verbs_poll,
 	.register_once = verbs_register_once,

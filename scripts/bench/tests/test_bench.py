@@ -38,6 +38,7 @@ def test_each_twin_delivers_the_data_in_every_mode(guest, twin):
              {"connections": 3, "regions": 5}]
     for job in jobs:
         assert len(machine.run(twin, runs=2, warm_up=0, **job)["samples"]) == 2
+    assert machine.run(f"{twin}_long", runs=1, size=4096, segments=4, fence=1, sync=1)["samples"]
 
 
 @pytest.mark.on(slow=["6.12/rxe"])
