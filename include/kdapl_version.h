@@ -4,7 +4,7 @@
 #define KDAPL_VERSION_H
 
 #define KDAPL_MAJOR	1
-#define KDAPL_MINOR	0
+#define KDAPL_MINOR	1
 #define KDAPL_PATCH	0
 
 #define KDAPL_QUOTE(text)	#text
