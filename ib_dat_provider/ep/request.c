@@ -368,6 +368,10 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 
 	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || ibd_queue_is_full(&ep->queues.send)))
 		return false;
+	/* Where the adapter does not keep a fence, the full way waits for earlier reads. */
+	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG && ibd_has_quirk(ep->queues.ia, NO_READ_FENCE) &&
+	    (reads || READ_ONCE(ep->queues.send.done) != ep->queues.send.tail))
+		return false;
 	lmr = ibd_single_lmr(ep, operation, iov);
 	qp = ep->queues.qp;
 	if (unlikely(!lmr || !ibd_single_fits(ep, operation, iov->segment_length, lmr, remote)))
@@ -425,14 +429,13 @@ static __always_inline u32 __ibd_post_single(struct ibd_ep *ep, u8 operation,
 	return ibd_post_single_fully(ep, operation, iov, cookie, remote, flags);
 }
 
-/* A fence can take the short way too, where the adapter itself keeps it. */
+/* Of the other flags, only a fence can take the short way. It has its own copy of that. */
 static noinline u32 ibd_post_single_flagged(struct ibd_ep *ep, u8 operation,
 					    const struct dat_lmr_triplet *iov,
 					    union dat_context cookie,
 					    const struct dat_rmr_triplet *remote, u32 flags)
 {
-	if ((flags & ~IBD_USUAL_FLAGS) != DAT_COMPLETION_BARRIER_FENCE_FLAG ||
-	    ibd_has_quirk(ep->queues.ia, NO_READ_FENCE))
+	if ((flags & ~IBD_USUAL_FLAGS) != DAT_COMPLETION_BARRIER_FENCE_FLAG)
 		return ibd_post_single_fully(ep, operation, iov, cookie, remote, flags);
 	return __ibd_post_single(ep, operation, iov, cookie, remote, flags);
 }
