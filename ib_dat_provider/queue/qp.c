@@ -117,21 +117,17 @@ static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 	return DAT_SUCCESS;
 }
 
-/* The verbs are slow, so this drops ia->mutex. Meanwhile the SRQ must keep its queue. */
+/* The verbs are slow, so this drops ia->mutex. */
 static u32 ibd_qp_create_verbs(struct ibd_qp *qp, int read_mrs)
 {
 	struct ibd_ia *ia = qp->queues->ia;
 	u32 ret;
 
-	if (qp->srq)
-		qp->srq->qps_due++;
 	ibd_wait_begin(ia);
 	ret = ibd_read_mrs_create(qp, read_mrs) ?: ibd_qp_create_hw(qp);
 	if (!ret && qp->srq)
 		ibd_srq_attach(qp->srq, qp);
 	ibd_wait_end(ia);
-	if (qp->srq)
-		qp->srq->qps_due--;
 	return ret;
 }
 
@@ -167,12 +163,17 @@ u32 ibd_qp_create(struct ibd_qp *qp, struct ibd_queues *queues, struct ibd_pz *p
 	qp->srq = srq;
 	qp->sender.depth = depth;
 
+	/* While the mutex is dropped, the SRQ must keep the queue that the CQ has room for. */
+	if (srq)
+		srq->qps_due++;
 	/* On siw a read leaves the send queue before it completes, so the CQ needs more room. */
 	ret = ibd_qp_use_cq(qp, &qp->send_cq, &queues->send,
 			    min(depth + reads + 1, ia->limits.cq_depth), NULL) ?:
 	      ibd_qp_use_cq(qp, &qp->recv_cq, &queues->recv,
 			    srq ? srq->hw_depth : ibd_qp_recv_depth(qp), srq) ?:
 	      ibd_qp_create_verbs(qp, read_mrs);
+	if (srq)
+		srq->qps_due--;
 	ret = ibd_check_usable(ia, &ia->obj) ?: ret;
 	if (ret)
 		ibd_qp_destroy(qp);

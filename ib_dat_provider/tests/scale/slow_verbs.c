@@ -17,7 +17,9 @@ static struct {
 	u64 qual;
 	struct dat_evd *requests;
 	struct dat_ep *active, *passive;
+	struct dat_srq *srq;
 	struct dat_cr *cr;
+	bool accepting, grown;
 
 	struct work_struct other;	/* the second thread */
 	struct completion other_done;
@@ -71,8 +73,10 @@ static u32 connect_both(struct dat_evd *evd)
 	if (ret)
 		return ret;
 	scene.cr = event.event_data.cr_arrival_event_data.cr_handle;
-	return dat_cr_accept(scene.cr, scene.passive, 0, NULL) ?: await_event(evd, &event) ?:
-	       await_event(evd, &event);
+	scene.accepting = true;
+	ret = dat_cr_accept(scene.cr, scene.passive, 0, NULL);
+	scene.accepting = false;
+	return ret ?: await_event(evd, &event) ?: await_event(evd, &event);
 }
 
 static u32 create_connect_and_free(void)
@@ -83,16 +87,15 @@ static u32 create_connect_and_free(void)
 	struct dat_evd *evd;
 	struct dat_lmr *lmr;
 	struct dat_rmr *rmr;
-	struct dat_srq *srq;
 	struct dat_pz *pz;
 
 	return dat_pz_create(ia, &pz) ?: create_lmr(pz, KIT_ALL, &lmr) ?: dat_rmr_create(pz, &rmr) ?:
-	       dat_srq_create(ia, pz, &srq_attr, &srq) ?: create_evd(&evd) ?:
+	       dat_srq_create(ia, pz, &srq_attr, &scene.srq) ?: create_evd(&evd) ?:
 	       dat_ep_create(ia, pz, evd, evd, evd, &attr, &scene.active) ?:
-	       dat_ep_create_with_srq(ia, pz, evd, evd, evd, srq, &attr, &scene.passive) ?:
+	       dat_ep_create_with_srq(ia, pz, evd, evd, evd, scene.srq, &attr, &scene.passive) ?:
 	       connect_both(evd) ?: dat_ep_free(scene.active) ?: dat_ep_free(scene.passive) ?:
-	       dat_evd_free(evd) ?: dat_srq_free(srq) ?: dat_rmr_free(rmr) ?: dat_lmr_free(lmr) ?:
-	       dat_pz_free(pz);
+	       dat_evd_free(evd) ?: dat_srq_free(scene.srq) ?: dat_rmr_free(rmr) ?:
+	       dat_lmr_free(lmr) ?: dat_pz_free(pz);
 }
 
 static u32 play(struct kit *kit, work_func_t other, unsigned int chosen)
@@ -139,6 +142,27 @@ static void no_slow_verb_delays_another_threads_objects(struct kunit *test)
 	KIT_EQ(test, scene.held_up, 0);
 	/* A PD, three MRs, an SRQ and a CQ come and go, and two QPs come. */
 	KIT_TRUE(test, scene.verbs >= 14);
+}
+
+/* An SRQ's first queue in the adapter holds 256, so this needs a new one. */
+static void grow_the_srq(struct work_struct *work)
+{
+	if (scene.accepting && !scene.grown) {
+		scene.other_result = dat_srq_resize(scene.srq, 257);
+		scene.grown = !scene.other_result;
+	}
+	complete(&scene.other_done);
+}
+
+/* Its new queue would be deeper than the room that the accept has reserved in the CQ. */
+static void an_srq_does_not_grow_during_an_accept(struct kunit *test)
+{
+	struct kit *kit = test->priv;
+
+	if (kit->attr.max_recv_per_srq <= 256)
+		kunit_skip(test, "the adapter's SRQs are too small to grow");
+	KIT_OK(test, play(kit, grow_the_srq, 0));
+	KIT_FAILS(test, scene.other_result, DAT_INSUFFICIENT_RESOURCES);
 }
 
 /* Any of these may find a handle that is null or stale, and is then refused. */
@@ -200,6 +224,7 @@ static void a_close_during_any_verb_leaves_nothing(struct kunit *test)
 
 static struct kunit_case cases[] = {
 	KUNIT_CASE(no_slow_verb_delays_another_threads_objects),
+	KUNIT_CASE(an_srq_does_not_grow_during_an_accept),
 	KUNIT_CASE(a_free_during_any_verb_leaves_nothing),
 	KUNIT_CASE(a_reject_during_any_verb_leaves_nothing),
 	KUNIT_CASE(a_close_during_any_verb_leaves_nothing),

@@ -8,7 +8,7 @@ import pytest
 TRACING = "t=/sys/kernel/tracing; mountpoint -q $t || mount -t tracefs none $t; cd $t"
 
 
-@pytest.mark.on("debug/strict", slow=["debug/roce"])
+@pytest.mark.on("debug/strict", slow=["debug/ib@mlx5"])
 def test_threads_and_cpus_stay_out_of_each_others_way(guest, kunit, request):
     guest.run("rmmod dat_kit", check=False)
     guest.load("dat_kit", ia=guest.ia, slow=request.config.getoption("slow"))
