@@ -30,7 +30,7 @@ static int negotiate(struct attempt *attempt, u32 *first_qualifier)
 	kdt_encode_command(link->buffers[COMMAND].data, config);
 
 	kdt_step(job, "connecting to %pISc port %u", &job->session->server, config->qualifier);
-	err = kdt_link_connect(link, config->qualifier, KDAPLTEST_UNREACHED);
+	err = kdt_link_connect(link, config->qualifier, false);
 	if (err)
 		return err;
 

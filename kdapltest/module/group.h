@@ -101,10 +101,11 @@ void kdt_link_unlisten(struct kdt_link *link);
 /* link.c. @what completes "waiting for ..." in a message. */
 int kdt_link_listen(struct kdt_link *link, u64 qualifier, bool reserved);
 int kdt_link_accept(struct kdt_link *link);
-int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent);
+int kdt_link_connect(struct kdt_link *link, u64 qualifier, bool replied);
 int kdt_link_expose(struct kdt_link *link, u32 buffer, struct kdt_region *region);
 void kdt_link_aim(struct kdt_link *link, u32 buffer, struct kdt_region region);
 int kdt_link_post_recv(struct kdt_link *link, u32 buffer);
+int kdt_post_refused(struct kdt_job *job, const char *action, u32 ret);
 int kdt_link_post(struct kdt_link *link, u32 buffer, enum kdapltest_op_type type);
 int kdt_link_reap(struct kdt_link *link, u32 leave, const char *what);
 int kdt_link_send(struct kdt_link *link, u32 buffer, const char *what);

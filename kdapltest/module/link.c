@@ -201,9 +201,10 @@ static int fail_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_sta
 			   end.text[0] ? end.text : dat_event_name(link->ended));
 }
 
-/* Connects to the session's server. If none is there, fails with @if_absent. */
-int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status if_absent)
+/* Connects to the session's server, which has @replied to a command if this is a test's link. */
+int kdt_link_connect(struct kdt_link *link, u64 qualifier, bool replied)
 {
+	enum kdapltest_status if_absent = replied ? KDAPLTEST_FAILED : KDAPLTEST_UNREACHED;
 	int attempt, err;
 	bool early;
 
@@ -212,8 +213,7 @@ int kdt_link_connect(struct kdt_link *link, u64 qualifier, enum kdapltest_status
 		if (err || link->established)
 			return err;
 		/* dapltest's server replies to a command before it listens for the test. */
-		early = if_absent == KDAPLTEST_FAILED &&
-			link->ended == DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
+		early = replied && link->ended == DAT_CONNECTION_EVENT_NON_PEER_REJECTED;
 		if (!(is_busy(link) || early) || attempt == CONNECT_ATTEMPTS)
 			return fail_connect(link, qualifier, if_absent);
 		err = prepare_retry(link);
@@ -266,6 +266,14 @@ int kdt_link_post_recv(struct kdt_link *link, u32 index)
 					 kdt_cookie(link, index), DAT_COMPLETION_DEFAULT_FLAG));
 }
 
+/* A connection that is just ending takes no posts. That is no failure yet: the next wait says why. */
+int kdt_post_refused(struct kdt_job *job, const char *action, u32 ret)
+{
+	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)
+		return 0;
+	return kdt_call(job, action, ret);
+}
+
 int kdt_link_post(struct kdt_link *link, u32 index, enum kdapltest_op_type type)
 {
 	const struct kdt_buffer *buffer = &link->buffers[index];
@@ -286,11 +294,8 @@ int kdt_link_post(struct kdt_link *link, u32 index, enum kdapltest_op_type type)
 	if (likely(ret == DAT_SUCCESS))
 		return 0;
 
-	/* A connection that is just ending takes no posts. The next wait says why. */
 	link->request_failed = true;
-	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)
-		return 0;
-	return kdt_call(job_of(link), "post a request", ret);
+	return kdt_post_refused(job_of(link), "post a request", ret);
 }
 
 /* Waits until no more than @leave requests are unfinished. */

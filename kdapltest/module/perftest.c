@@ -272,7 +272,7 @@ static int serve_round(struct kdt_test *test, const struct limits *limits, struc
 {
 	u32 size = le32_to_cpu(message->size), count = le32_to_cpu(message->count);
 	struct kdt_job *job = test->job;
-	struct kdt_job verdict;
+	const char *wrong = test->round->wrong;
 	int err;
 
 	if (size < test->plan->perftest.first_size && size != limits->size)
@@ -281,22 +281,19 @@ static int serve_round(struct kdt_test *test, const struct limits *limits, struc
 	    (kdt_is_atomic(&test->plan->perftest) && size != sizeof(u64)))
 		return kdt_fail(job, "the client asked for a round that does not fit its test");
 	err = prepare_round(test, size, count) ?: send_message(test, message) ?:
-	      kdt_round_run(test->round) ?: expect_message(test, message, FINISH);
+	      kdt_round_run(test->round) ?: expect_message(test, message, FINISH) ?:
+	      kdt_round_validate(test->round);
 	if (err)
 		return err;
 
-	/* The client is told of wrong data, which a job that had stopped could not do. */
-	kdt_job_init(&verdict, job->session, job->parent);
-	test->job = &verdict;
-	message->wrong = cpu_to_le32(!!kdt_round_validate(test->round));
-	test->job = job;
+	message->wrong = cpu_to_le32(!!wrong[0]);
 	message->elapsed = cpu_to_le64(test->round->elapsed);
 	message->peak = cpu_to_le64(test->round->peak);
 	err = send_message(test, message);
-	if (!message->wrong)
+	if (!wrong[0])
 		return err;
 	kdt_link_linger(test->control, jiffies + KDT_LINGER);
-	return kdt_fail_as(job, KDAPLTEST_CORRUPTED, "%s", verdict.error);
+	return kdt_fail_as(job, KDAPLTEST_CORRUPTED, "%s", wrong);
 }
 
 static int serve_report(struct kdt_test *test, const struct message *message)
@@ -344,6 +341,8 @@ static int run_round(struct kdt_test *test, u32 count, struct kdapltest_perftest
 	      kdt_round_run(round) ?: ask(test, &message, FINISH) ?: kdt_round_validate(round);
 	if (err)
 		return err;
+	if (round->wrong[0])
+		return kdt_fail_as(test->job, KDAPLTEST_CORRUPTED, "%s", round->wrong);
 	if (message.wrong)
 		return kdt_fail_as(test->job, KDAPLTEST_CORRUPTED,
 				   "the server found wrong data in a message of %llu bytes", result->size);

@@ -50,6 +50,7 @@ struct kdt_round {
 	u64 latency_sum;
 	u64 latency_squares;
 	struct kdt_histogram latencies;
+	char wrong[KDAPLTEST_TEXT_SIZE];	/* the first wrong data that was found */
 
 	struct kdt_flow flows[];
 };

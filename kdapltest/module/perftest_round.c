@@ -57,12 +57,9 @@ static int sync_sink_for_us(struct kdt_link *link, u32 offset, u32 length)
 	return kdt_call(zone->job, "sync a buffer", dat_lmr_sync_rdma_write(zone->ia, &range, 1));
 }
 
-/* A connection that is just ending takes no posts. The next wait says why. */
 static int check_post(struct kdt_round *round, u32 ret)
 {
-	if (likely(!ret) || DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)
-		return 0;
-	return kdt_call(job_of(round), "post", ret);
+	return likely(!ret) ? 0 : kdt_post_refused(job_of(round), "post", ret);
 }
 
 static int post_receive(struct kdt_round *round, struct kdt_link *link)
@@ -420,51 +417,57 @@ int kdt_round_prepare(struct kdt_round *round, u32 size, u32 count)
 	return err;
 }
 
-static int fail_wrong(struct kdt_round *round, struct kdt_link *link, u32 offset, u64 expected, u64 got)
+static void note_wrong(struct kdt_round *round, struct kdt_link *link, u32 offset, u64 expected, u64 got)
 {
-	return kdt_fail_as(job_of(round), KDAPLTEST_CORRUPTED,
-			   "wrong data at offset %u of a message of %u bytes on QP %u: expected %#llx, got %#llx",
-			   offset % round->size, round->size, link->index, expected, got);
+	snprintf(round->wrong, sizeof(round->wrong),
+		 "wrong data at offset %u of a message of %u bytes on QP %u: expected %#llx, got %#llx",
+		 offset % round->size, round->size, link->index, expected, got);
 }
 
-static int validate_sink(struct kdt_round *round, struct kdt_link *link)
+static void validate_sink(struct kdt_round *round, struct kdt_link *link)
 {
 	const u8 *sink = link->buffers[KDT_SINK].data;
 	u8 value = pattern_start(round, link);
 
 	for (u32 i = 0, span = span_of(round); i < span; value = pattern_next(value, ++i))
 		if (sink[i] != value)
-			return fail_wrong(round, link, i, value, sink[i]);
-	return 0;
+			return note_wrong(round, link, i, value, sink[i]);
 }
 
 /* Either kind of atomic counts the peer's word up from zero. */
-static int validate_atomics(struct kdt_round *round, struct kdt_link *link)
+static void validate_atomics(struct kdt_round *round, struct kdt_link *link)
 {
 	const u64 *results = (u64 *)link->buffers[KDT_SOURCE].data;
 	u64 word = *(u64 *)link->buffers[KDT_SINK].data;
 
 	for (u32 i = 0; round->posts && i < round->count; i++)
 		if (results[i] != i)
-			return fail_wrong(round, link, 0, i, results[i]);
-	return round->targeted && word != round->count ?
-	       fail_wrong(round, link, 0, round->count, word) : 0;
+			return note_wrong(round, link, 0, i, results[i]);
+	if (round->targeted && word != round->count)
+		note_wrong(round, link, 0, round->count, word);
 }
 
-/* For when both sides have finished the round. */
+/*
+ * For when both sides have finished the round. Wrong data sets round->wrong and does not stop
+ * the job, so that a server can still tell its client.
+ */
 int kdt_round_validate(struct kdt_round *round)
 {
 	struct kdt_link *link;
-	int err = 0;
+	int err;
 
 	if (!round->stride)
 		return 0;
 	kdt_for_each_link(link, round->group) {
-		err = err ?: sync_sink_for_us(link, 0, span_of(round));
+		err = sync_sink_for_us(link, 0, span_of(round));
+		if (err)
+			return err;
 		if (kdt_is_atomic(round->plan))
-			err = err ?: validate_atomics(round, link);
+			validate_atomics(round, link);
 		else if (kdt_pushes_data(round->plan) ? round->targeted : round->posts)
-			err = err ?: validate_sink(round, link);
+			validate_sink(round, link);
+		if (round->wrong[0])
+			break;
 	}
-	return err;
+	return 0;
 }

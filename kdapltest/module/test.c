@@ -156,5 +156,5 @@ int kdt_test_connect(struct kdt_worker *worker, struct kdt_link *link)
 		 test->server ? "accepting on" : "connecting to", qualifier);
 	if (test->server)
 		return kdt_link_accept(link);
-	return kdt_link_connect(link, qualifier, KDAPLTEST_FAILED);
+	return kdt_link_connect(link, qualifier, true);
 }
