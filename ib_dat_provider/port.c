@@ -236,7 +236,7 @@ static struct ibd_port *ibd_port_create(struct ib_device *device, u32 num, atomi
 	port->connect_wq = ibd_port_alloc_wq("connect", WQ_MEM_RECLAIM);
 	port->registrar_wq = ibd_port_alloc_wq("registrar", WQ_MEM_RECLAIM);
 	port->ah_wq = ibd_port_alloc_wq("ah", WQ_MEM_RECLAIM);
-	/* The end of an id waits for queues of the kernel that have no rescuer, so these have none. */
+	/* An id's end waits for queues of the kernel that have no rescuer, so these have none. */
 	port->release_wq = ibd_port_alloc_wq("release", 0);
 	port->lookup_wq = ibd_port_alloc_wq("lookup", 0);
 	if (port->conn_wq && port->connect_wq && port->registrar_wq && port->ah_wq &&
@@ -381,7 +381,7 @@ static void ibd_mad_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
 {
 }
 
-/* QP 1 carries all of ib_cm's messages. Only an agent can reach it, so one that never sends asks. */
+/* QP 1 carries ib_cm's messages. Only an agent can reach it, so one that never sends asks. */
 static bool ibd_management_qp_has_failed(struct ibd_port *port)
 {
 	struct ib_qp_init_attr init_attr;

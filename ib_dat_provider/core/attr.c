@@ -54,7 +54,8 @@ void ibd_limits_init(struct ibd_port *port, const struct ib_port_attr *attr)
 	limits->message = min_t(u64, (u64)limits->iov * limits->pages * PAGE_SIZE,
 				min_t(u32, attr->max_msg_sz, SZ_1G));
 	limits->vectors = max(port->device->num_comp_vectors, 1);
-	limits->node = port->device->dev.parent ? dev_to_node(port->device->dev.parent) : NUMA_NO_NODE;
+	limits->node = port->device->dev.parent ? dev_to_node(port->device->dev.parent) :
+						  NUMA_NO_NODE;
 
 	limits->extensions = IBD_EXTENSIONS;
 	if (quirks & IBD_QUIRK_NO_LOCAL_INV)

@@ -204,7 +204,8 @@ u32 ibd_own_ib_address(struct ibd_ia *ia, u32 qpn, struct dat_ib_address *addres
 /* Takes a datagram QP from reset to RTS, in the port's first partition. */
 int ibd_ud_qp_start(struct ibd_port *port, struct ib_qp *qp)
 {
-	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = port->num, .qkey = IBD_QKEY };
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_INIT, .port_num = port->num,
+				   .qkey = IBD_QKEY };
 	int err = ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_QKEY);
 
 	attr.qp_state = IB_QPS_RTR;

@@ -66,7 +66,7 @@ static u32 ibd_siw_quirks(void)
 
 static u32 ibd_iwarp_quirks(void)
 {
-	/* siw's rdma_connect() is a TCP connect that can block for minutes, so a worker calls it. */
+	/* siw's rdma_connect() is a TCP connect that can block for minutes, so a worker does it. */
 	u32 quirks = IBD_QUIRK_CONNECT_BLOCKS;
 
 	/* siw takes an inline send with invalidate, and then drops the connection. */
@@ -101,7 +101,8 @@ static u32 ibd_driver_quirks(const struct ibd_port *port)
 		 * says that a QP has taken its last buffer from an SRQ. And it fills an MR of over
 		 * 8,192 pages from the wrong place.
 		 */
-		return IBD_QUIRK_CQES_OUTLIVE_QP | IBD_QUIRK_NO_LAST_WQE | IBD_QUIRK_LARGE_MR_UNSAFE;
+		return IBD_QUIRK_CQES_OUTLIVE_QP | IBD_QUIRK_NO_LAST_WQE |
+		       IBD_QUIRK_LARGE_MR_UNSAFE;
 	case RDMA_DRIVER_I40IW:
 		/*
 		 * This is irdma. It makes up its flushes 20 ms late, and a destroy leaves those

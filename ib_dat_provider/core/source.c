@@ -55,7 +55,8 @@ static int ibd_route_ipv6(struct net *net, const struct sockaddr_in6 *remote, in
 	dst_release(route);
 	source->sin6_addr = flow.saddr;
 	if (ipv6_addr_type(&flow.saddr) & IPV6_ADDR_LINKLOCAL)
-		source->sin6_scope_id = flow.flowi6_oif ?: ifindex == LOOPBACK_IFINDEX ? 0 : ifindex;
+		source->sin6_scope_id = flow.flowi6_oif ?:
+					ifindex == LOOPBACK_IFINDEX ? 0 : ifindex;
 	return ifindex;
 }
 
@@ -65,10 +66,11 @@ static int ibd_route(struct net *net, const union ibd_addr *remote, int ifindex,
 	if (remote->sa.sa_family == AF_INET)
 		return ibd_route_ipv4(net, remote->in.sin_addr.s_addr, ifindex,
 				      &source->in.sin_addr.s_addr);
-	return IS_ENABLED(CONFIG_IPV6) ? ibd_route_ipv6(net, &remote->in6, ifindex, &source->in6) : 0;
+	return IS_ENABLED(CONFIG_IPV6) ?
+	       ibd_route_ipv6(net, &remote->in6, ifindex, &source->in6) : 0;
 }
 
-/* Gives the kernel's source for @remote, through that link or any. Returns false without a route. */
+/* Gives the kernel's source for @remote, through that link or any. False means no route. */
 bool ibd_route_source(struct net *net, const union ibd_addr *remote, int ifindex,
 		      union ibd_addr *source)
 {

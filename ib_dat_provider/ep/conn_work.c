@@ -52,7 +52,7 @@ static bool ibd_conn_may_disconnect(struct ibd_conn *conn)
 		return drained;
 	if (drained && !ibd_conn_needs_last_read(conn))
 		return true;
-	/* An empty read is unsafe against a peer that is sending. Two wake-ups show that it is not. */
+	/* An empty read is unsafe while the peer sends. Two wake-ups show that it does not. */
 	if (drained && (conn->rx_wakeups >= 2 || !conn->rx_wakeup_at)) {
 		conn->qp.sender.keepalive_reads = true;
 		ibd_send_internal(conn->qp.queues, IBD_INTERNAL_KEEPALIVE);

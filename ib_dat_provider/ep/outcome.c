@@ -127,7 +127,7 @@ static void ibd_conn_log_break(struct ibd_conn *conn)
 		pr_info("connection to %pISc broke: %s\n", &conn->params.remote, why);
 }
 
-/* Leaves the reason in the EP, and returns the event. The QP is gone, and nothing is flushed yet. */
+/* Leaves the reason in the EP, and returns the event. The QP is gone, but no flush has begun. */
 enum dat_event_number ibd_conn_record_outcome(struct ibd_conn *conn)
 {
 	struct ibd_ep *ep = conn->ep;

@@ -40,7 +40,8 @@ static __always_inline bool ibd_may_go_unsignalled(struct ibd_ep *ep, struct ibd
 	struct ibd_queue *queue = &ep->queues.send;
 
 	if (slot->operation == IBD_BIND ||
-	    (slot->operation == DAT_DTO_RDMA_READ && (ia->read_mrs || slot->flags & IBD_SLOT_SYNC)) ||
+	    (slot->operation == DAT_DTO_RDMA_READ &&
+	     (ia->read_mrs || slot->flags & IBD_SLOT_SYNC)) ||
 	    slot->length > (ibd_has_quirk(ia, UNSIGNALLED_HOLDS_PAGES) ? PAGE_SIZE - 1 :
 									 IBD_MAX_UNSIGNALLED))
 		return false;
@@ -101,7 +102,8 @@ static __always_inline void ibd_request_commit(struct ibd_ep *ep, struct ibd_slo
 		ibd_queue_flush(&ep->queues.send);
 	else if (flags & DAT_COMPLETION_MORE_FLAG)
 		ibd_post_later(ibd_ep_conn(ep));
-	else if (slot->flags & (IBD_SLOT_SPLIT | IBD_SLOT_ATOMIC) || slot->send_flags & IB_SEND_FENCE)
+	else if (slot->flags & (IBD_SLOT_SPLIT | IBD_SLOT_ATOMIC) ||
+		 slot->send_flags & IB_SEND_FENCE)
 		ibd_send_run(&ep->queues);
 	else
 		ibd_send_run_newest(&ep->queues, ep->queues.qp, slot, seq, IBD_ANY_OPCODE);
@@ -158,7 +160,8 @@ static __always_inline u32 ibd_request_gather(struct ibd_ep *ep, struct ibd_slot
 	if (unlikely(list))
 		return ibd_measure_list(slot, request);
 	return ibd_slot_gather(slot, ep->pz, request->count, request->iov,
-			       reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG : DAT_MEM_PRIV_LOCAL_READ_FLAG);
+			       reads ? DAT_MEM_PRIV_LOCAL_WRITE_FLAG :
+				       DAT_MEM_PRIV_LOCAL_READ_FLAG);
 }
 
 static __always_inline void ibd_try_inline(struct ibd_ep *ep, struct ibd_slot *slot, u32 flags)
@@ -193,7 +196,8 @@ static __always_inline u32 ibd_prepare_send(struct ibd_ep *ep, struct ibd_slot *
 	ibd_avoid_page_lists(ep, slot);
 	slot->opcode = request->modifiers & DAT_REQUEST_INVALIDATE ? IB_WR_SEND_WITH_INV :
 								     IB_WR_SEND;
-	if (likely(slot->opcode == IB_WR_SEND) || !ibd_has_quirk(ep->queues.ia, NO_INLINE_INVALIDATE))
+	if (likely(slot->opcode == IB_WR_SEND) ||
+	    !ibd_has_quirk(ep->queues.ia, NO_INLINE_INVALIDATE))
 		ibd_try_inline(ep, slot, request->flags);
 	return DAT_SUCCESS;
 }
@@ -360,7 +364,8 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 					    const struct dat_rmr_triplet *remote, u32 flags)
 {
 	bool reads = operation == DAT_DTO_RDMA_READ;
-	u8 opcode = operation == DAT_DTO_SEND ? IB_WR_SEND : reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
+	u8 opcode = operation == DAT_DTO_SEND ? IB_WR_SEND :
+		    reads ? IB_WR_RDMA_READ : IB_WR_RDMA_WRITE;
 	struct ibd_slot *slot;
 	struct ibd_qp *qp;
 	struct ibd_lmr *lmr;
@@ -369,7 +374,8 @@ static __always_inline bool ibd_try_request(struct ibd_ep *ep, u8 operation,
 	if (unlikely(ep->state != DAT_EP_STATE_CONNECTED || ibd_queue_is_full(&ep->queues.send)))
 		return false;
 	/* Where the adapter does not keep a fence, the full way waits for earlier reads. */
-	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG && ibd_has_quirk(ep->queues.ia, NO_READ_FENCE) &&
+	if (flags & DAT_COMPLETION_BARRIER_FENCE_FLAG &&
+	    ibd_has_quirk(ep->queues.ia, NO_READ_FENCE) &&
 	    (reads || READ_ONCE(ep->queues.send.done) != ep->queues.send.tail))
 		return false;
 	lmr = ibd_single_lmr(ep, operation, iov);

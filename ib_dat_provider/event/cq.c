@@ -164,7 +164,8 @@ u32 ibd_cq_user_open(struct ibd_cq_user *user, struct ibd_evd *evd, int entries,
 	ibd_await_unclaimed(ibd_ia(&evd->obj), &evd->obj, NULL);
 	if (!ibd_cq_users_make_room(evd))
 		return DAT_OUT_OF(MEMORY);
-	user->reservation = ibd_cq_share_room(evd, entries, srq) ?: ibd_cq_reserve(evd, entries, srq);
+	user->reservation = ibd_cq_share_room(evd, entries, srq) ?:
+			    ibd_cq_reserve(evd, entries, srq);
 	if (!user->reservation)
 		return DAT_OUT_OF(TEVD);
 	user->evd = evd;

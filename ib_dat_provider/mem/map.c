@@ -250,7 +250,8 @@ static u32 ibd_max_runs(struct ibd_ia *ia, enum dat_mem_type type,
 {
 	if (type != DAT_MEM_TYPE_VIRTUAL || is_vmalloc_addr(region.for_va))
 		return pages;
-	return min_t(size_t, pages, pages / max_t(size_t, ibd_max_run(ia->device) / PAGE_SIZE / 2, 1) + 3);
+	return min_t(size_t, pages,
+		     pages / max_t(size_t, ibd_max_run(ia->device) / PAGE_SIZE / 2, 1) + 3);
 }
 
 static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
@@ -265,7 +266,8 @@ static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 	if (!length || length > ia->attr.max_lmr_block_size)
 		return DAT_FAILURE(LENGTH_ERROR);
 	if (!region.for_pointer || (type == DAT_MEM_TYPE_PLATFORM &&
-				    copy_from_kernel_nofault(&first, region.for_pointer, sizeof(first))))
+				    copy_from_kernel_nofault(&first, region.for_pointer,
+							     sizeof(first))))
 		return IBD_BAD_MEMORY;
 	if (type != DAT_MEM_TYPE_PHYSICAL) {
 		lead = type == DAT_MEM_TYPE_VIRTUAL ? offset_in_page(region.for_va) :

@@ -43,7 +43,8 @@ static bool ibd_ah_is_sending(struct ibd_ah *ah)
 
 	spin_lock_bh(&ah->queues->lock);
 	sending = ibd_seq_within(ah->last_send, READ_ONCE(queue->done), queue->tail) &&
-		  ibd_seq_within(ah->last_send, queue->tail - ibd_queue_catch_up(queue), queue->tail);
+		  ibd_seq_within(ah->last_send, queue->tail - ibd_queue_catch_up(queue),
+				 queue->tail);
 	spin_unlock_bh(&ah->queues->lock);
 	return sending;
 }

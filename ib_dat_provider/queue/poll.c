@@ -131,7 +131,8 @@ u32 ibd_evd_dequeue(struct dat_object *obj, struct dat_event *events,
 static bool ibd_is_interrupted(unsigned int state)
 {
 	return signal_pending_state(state, current) ||
-	       (state == TASK_INTERRUPTIBLE && current->flags & PF_KTHREAD && kthread_should_stop());
+	       (state == TASK_INTERRUPTIBLE && current->flags & PF_KTHREAD &&
+		kthread_should_stop());
 }
 
 /* Drops the lock to sleep. Returns false once the time is up. */

@@ -38,7 +38,8 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 		break;
 	case IB_EVENT_QP_FATAL:
 	case IB_EVENT_QP_REQ_ERR:
-		if (ibd_has_quirk(qp, CLOSE_FAILS_SEND) && ibd_tcp_peek_peer_has_closed(&qp->peek)) {
+		if (ibd_has_quirk(qp, CLOSE_FAILS_SEND) &&
+		    ibd_tcp_peek_peer_has_closed(&qp->peek)) {
 			ibd_qp_notify(qp, IBD_QP_PEER_CLOSED);
 			break;
 		}
@@ -102,7 +103,8 @@ static u32 ibd_qp_create_hw(struct ibd_qp *qp)
 		hw = ib_create_qp(qp->pz->pd->hw, &attr);
 		if (hw == ERR_PTR(-EINVAL) && cap.max_inline_data)
 			cap.max_inline_data = 0;
-		else if (hw == ERR_PTR(-ENOMEM) && cap.max_send_wr > IBD_MODEST_DEPTH && !queues->ud)
+		else if (hw == ERR_PTR(-ENOMEM) && cap.max_send_wr > IBD_MODEST_DEPTH &&
+			 !queues->ud)
 			cap.max_send_wr /= 2;
 		else
 			break;
@@ -238,7 +240,8 @@ static bool ibd_ud_qp_drain(struct ibd_qp *qp)
 
 	for (;;) {
 		ibd_qp_poll(qp);
-		if (READ_ONCE(ud->sends_back) + READ_ONCE(ud->receives_back) == READ_ONCE(ud->given))
+		if (READ_ONCE(ud->sends_back) + READ_ONCE(ud->receives_back) ==
+		    READ_ONCE(ud->given))
 			return true;
 		if (ibd_is_due(deadline))
 			return false;

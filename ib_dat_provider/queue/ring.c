@@ -31,7 +31,8 @@ static bool ibd_ring_is_cached(const struct ibd_ring *ring)
 	return size <= IBD_DEFAULT_RING && roundup_pow_of_two(size) > IBD_DEFAULT_RING;
 }
 
-bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, int max_sge, int node)
+bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, int max_sge,
+		    int node)
 {
 	u32 seq;
 

@@ -17,7 +17,8 @@ struct ibd_ring {
 
 int ibd_rings_init(void);
 void ibd_rings_exit(void);
-bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, int max_sge, int node);
+bool ibd_ring_alloc(struct ibd_ring *ring, struct ibd_queue *queue, int depth, int max_sge,
+		    int node);
 void ibd_ring_free(struct ibd_ring *ring);
 
 static inline struct ibd_slot *ibd_ring_slot(const struct ibd_ring *ring, u32 seq)

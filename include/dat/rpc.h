@@ -38,7 +38,7 @@ struct dat_rpc_params {
 	u32 service;		/* any number; the ends must have the same */
 	u32 version;		/* likewise */
 
-	/* On each path the ends agree on the smaller of these, and on what their adapters can do. */
+	/* On each path the ends agree on the smaller of these, within their adapters' limits. */
 	u32 credits;		/* calls under way in a session [64] */
 	u32 queues;		/* connections on each path [one for each CPU, up to 16] */
 	u32 max_message;	/* bytes of a message, and of a reply [256] */

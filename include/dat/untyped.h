@@ -27,7 +27,8 @@
 #define dat_pz_create(ia, pz) \
 	dat_pz_create(ia, __dat_out(pz))
 #define dat_lmr_kcreate(ia, type, region, length, pz, privileges, optimize, lmr, ...) \
-	dat_lmr_kcreate(ia, type, region, length, pz, privileges, optimize, __dat_out(lmr), __VA_ARGS__)
+	dat_lmr_kcreate(ia, type, region, length, pz, privileges, optimize, __dat_out(lmr), \
+			__VA_ARGS__)
 #define dat_rmr_create(pz, rmr) \
 	dat_rmr_create(pz, __dat_out(rmr))
 #define dat_rmr_create_sized(pz, pages, rmr) \

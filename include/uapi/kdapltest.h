@@ -142,7 +142,7 @@ enum kdapltest_feature {
 #define KDAPLTEST_USE_SRQ	0x4
 #define KDAPLTEST_NEED_ROUTE	0x8	/* connect only if a route leads through the IA */
 #define KDAPLTEST_USE_UD_CM	0x10	/* the peer must, too */
-#define KDAPLTEST_SERVE_ONCE	0x20	/* a server ends with its first client, and shows its results */
+#define KDAPLTEST_SERVE_ONCE	0x20	/* a server shows its first client's results, and ends */
 
 /* Which of a path's numbers are set. */
 #define KDAPLTEST_PATH_TOS		0x1

@@ -52,7 +52,8 @@ void run_with_server(struct run *run)
 {
 	__u32 version = run->config.path.source.ip_version;
 	struct addrinfo *addresses = look_up(run, run->command->server,
-					     !version ? AF_UNSPEC : version == 4 ? AF_INET : AF_INET6,
+					     !version ? AF_UNSPEC :
+					     version == 4 ? AF_INET : AF_INET6,
 					     version ? "-s and --source" : "-s");
 	char error[sizeof(run->error)] = "";
 	unsigned int furthest = 0;

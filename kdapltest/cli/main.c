@@ -116,7 +116,8 @@ static void reword_error(struct run *run)
 
 	memcpy(error, run->error, sizeof(error));
 	for (const struct advice *row = advice; row < advice + ARRAY_SIZE(advice); row++) {
-		const char *words = run->command->action == ACTION_CHECK ? row->check : row->perftest;
+		const char *words = run->command->action == ACTION_CHECK ? row->check :
+									   row->perftest;
 		const char *found = strstr(error, row->dapltest);
 
 		if (found && words) {

@@ -78,11 +78,12 @@ static size_t rule_index(int key)
 
 static void describe_to_getopt(char *letters, struct option *words, bool mixed)
 {
-	/* Return each operand or stop at the first, and tell a missing value from a wrong option. */
+	/* Return each operand or stop at the first, and tell a missing value from a bad option. */
 	letters = stpcpy(letters, mixed ? "-:" : "+:");
 	for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
 		if (rule->key >= JSON) {
-			*words++ = (struct option){ rule->name + 2, rule->argument, NULL, rule->key };
+			*words++ = (struct option){ rule->name + 2, rule->argument, NULL,
+						    rule->key };
 			continue;
 		}
 		*letters++ = rule->key;

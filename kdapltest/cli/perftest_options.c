@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only
-/* The subcommands that follow perftest, and its options. Many differ from dapltest's of that letter. */
+/* The subcommands that follow perftest, and its options. Many letters differ from dapltest's. */
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,7 +149,8 @@ static bool take_atomic_type(struct parser *parser)
 		return misplaced(parser, "the atomic tests");
 	if (!take_either(parser, "FETCH_AND_ADD", "CMP_AND_SWAP", &swaps, 1))
 		return false;
-	parser->plan->operation = swaps ? KDAPLTEST_PERFTEST_CMP_SWAP : KDAPLTEST_PERFTEST_FETCH_ADD;
+	parser->plan->operation = swaps ? KDAPLTEST_PERFTEST_CMP_SWAP :
+					  KDAPLTEST_PERFTEST_FETCH_ADD;
 	return true;
 }
 
@@ -347,7 +348,7 @@ static bool settle(struct parser *parser)
 		return false;
 	config->corrupt_op = corrupt_op;
 
-	/* A server takes the test from its client, and has checked the options only for its user. */
+	/* A server takes the test from its client, and checks the options only for its user. */
 	if (!parser->command->server) {
 		memset(&config->plan, 0, sizeof(config->plan));
 		config->flags |= KDAPLTEST_SERVE_ONCE;
@@ -374,5 +375,6 @@ bool parse_perftest(struct command *command, int count, char **words)
 	};
 	if (!strcmp(words[1], "write_bw"))
 		plan->iterations = 5000;
-	return read_words(&parser, count, words) && (command->action != ACTION_RUN || settle(&parser));
+	return read_words(&parser, count, words) &&
+	       (command->action != ACTION_RUN || settle(&parser));
 }

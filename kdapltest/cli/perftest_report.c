@@ -36,7 +36,8 @@ struct figures perftest_figures(const struct kdapltest_perftest_result *result)
 	double count = result->latency_count ?: 1, mean = result->latency_sum / count;
 
 	return (struct figures){
-		.rate = rate_of(result, result->elapsed, 0) + rate_of(result, result->server_elapsed, 0),
+		.rate = rate_of(result, result->elapsed, 0) +
+			rate_of(result, result->server_elapsed, 0),
 		.peak_rate = rate_of(result, result->elapsed, result->peak) +
 			     rate_of(result, result->server_elapsed, result->server_peak),
 		.mean_us = mean / 1e3,
@@ -48,7 +49,8 @@ static double in_unit(const struct kdapltest_perftest_result *result, double rat
 {
 	if (unit == UNIT_US)
 		return result->latency_p50 / 1e3;
-	return unit == UNIT_MPPS ? rate / 1e6 : rate * result->size / (unit == UNIT_MB ? MIB : 1e9 / 8);
+	return unit == UNIT_MPPS ? rate / 1e6 :
+	       rate * result->size / (unit == UNIT_MB ? MIB : 1e9 / 8);
 }
 
 static void print_heading(const struct run *run, const struct kdapltest_perftest_result *result)
@@ -81,7 +83,8 @@ static void print_row(const struct run *run, const struct kdapltest_perftest_res
 	else if (!is_latency(result))
 		printf(" %-10llu %-14llu %-18.2f %-20.2f %.6f\n", result->size, result->messages,
 		       peak ? in_unit(result, figures.peak_rate, unit) : 0,
-		       in_unit(result, figures.rate, unit), in_unit(result, figures.rate, UNIT_MPPS));
+		       in_unit(result, figures.rate, unit),
+		       in_unit(result, figures.rate, UNIT_MPPS));
 	else if (result->duration)
 		printf(" %-13llu %-17llu %-14.2f %.2f\n", result->size, result->messages,
 		       figures.mean_us, figures.rate);

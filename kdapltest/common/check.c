@@ -119,7 +119,8 @@ static const char *check_perftest(const struct kdapltest_plan *plan)
 		return "a depth must be 1 to 32768, and --outs 255 at most";
 	if (!test->post_list || test->post_list > test->tx_depth)
 		return "--post_list must be from 1 to --tx-depth";
-	if (test->duration > KDT_MAX_DURATION || (test->margin && 2ULL * test->margin >= test->duration))
+	if (test->duration > KDT_MAX_DURATION ||
+	    (test->margin && 2ULL * test->margin >= test->duration))
 		return "--duration must be more than twice --margin, and a week at most";
 	return check_perftest_kind(plan);
 }

@@ -323,8 +323,9 @@ static bool has_gone(struct kdt_session *session)
 	if (dat_pz_create(adapter->ia, &pz) == DAT_ERR_ADAPTER_GONE)
 		return true;
 	/* A name that is no longer there may only have been changed. */
-	return DAT_GET_TYPE(dat_registry_query_net(session->net, adapter->name, &status, NULL, 0)) ==
-	       DAT_PROVIDER_NOT_FOUND && wait_for_completion_timeout(&adapter->gone, REMOVAL_WAIT);
+	return DAT_GET_TYPE(dat_registry_query_net(session->net, adapter->name, &status,
+						   NULL, 0)) == DAT_PROVIDER_NOT_FOUND &&
+	       wait_for_completion_timeout(&adapter->gone, REMOVAL_WAIT);
 }
 
 /* Returns whether the session failed for the loss of its adapter. */

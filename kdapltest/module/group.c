@@ -69,7 +69,8 @@ static u32 create_ep(struct kdt_link *link)
 	struct dat_evd *request_evd = group->shape.completed ? evd : group->request_evd;
 	int reads = group->shape.reads ?: READ_DEPTH;
 	struct dat_ep_attr attr = {
-		.service_type = group->shape.datagram ? DAT_IB_SERVICE_TYPE_UD : DAT_SERVICE_TYPE_RC,
+		.service_type = group->shape.datagram ? DAT_IB_SERVICE_TYPE_UD :
+							DAT_SERVICE_TYPE_RC,
 		.qos = session->config.qos,
 		.max_recv_dtos = group->shape.recv_depth,
 		.max_request_dtos = group->shape.request_depth,
@@ -100,7 +101,8 @@ static u32 create_ep(struct kdt_link *link)
 	/* A probe and its deadline together stay within the timeout. */
 	if (!ret && !group->shape.datagram)
 		ret = dat_ep_set_keepalive(link->ep, timeout / 3, timeout / 2);
-	return ret ?: dat_set_consumer_context(link->ep, (union dat_context){ .as_64 = link->index });
+	return ret ?:
+	       dat_set_consumer_context(link->ep, (union dat_context){ .as_64 = link->index });
 }
 
 static int init_link(struct kdt_link *link)
@@ -113,7 +115,8 @@ static int init_link(struct kdt_link *link)
 
 	link->buffers = kvcalloc(shape->buffers, sizeof(*link->buffers), GFP_KERNEL);
 	if (!link->buffers || (link->group->srq &&
-			       kfifo_alloc(&link->expected, max(shape->recv_depth, 2U), GFP_KERNEL)))
+			       kfifo_alloc(&link->expected, max(shape->recv_depth, 2U),
+					   GFP_KERNEL)))
 		return kdt_fail(job, "cannot allocate a connection's state");
 	return kdt_call(job, "create an EP", create_ep(link));
 }
@@ -435,7 +438,8 @@ int kdt_group_pump(struct kdt_group *group, struct dat_evd *evd, unsigned long d
 
 	ret = take_event(group, evd, &event);
 	if (ret != DAT_SUCCESS) {
-		if (DAT_GET_TYPE(ret) != DAT_TIMEOUT_EXPIRED && DAT_GET_TYPE(ret) != DAT_QUEUE_EMPTY)
+		if (DAT_GET_TYPE(ret) != DAT_TIMEOUT_EXPIRED &&
+		    DAT_GET_TYPE(ret) != DAT_QUEUE_EMPTY)
 			return kdt_call(group->zone.job, "wait for an event", ret);
 	} else if (evd == group->request_evd) {
 		return handle_request_event(group, &event);

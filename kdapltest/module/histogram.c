@@ -21,7 +21,8 @@ u64 kdt_histogram_value(const struct kdt_histogram *histogram, int bucket)
 	int dropped = max((bucket >> KDT_HISTOGRAM_SHIFT) - 1, 0);
 	u64 leading = bucket - (dropped << KDT_HISTOGRAM_SHIFT);
 
-	return clamp((leading << dropped) + (BIT_ULL(dropped) >> 1), histogram->min, histogram->max);
+	return clamp((leading << dropped) + (BIT_ULL(dropped) >> 1), histogram->min,
+		     histogram->max);
 }
 
 /* The least value that @permille thousandths of the samples do not exceed. */

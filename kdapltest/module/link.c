@@ -266,7 +266,7 @@ int kdt_link_post_recv(struct kdt_link *link, u32 index)
 					 kdt_cookie(link, index), DAT_COMPLETION_DEFAULT_FLAG));
 }
 
-/* A connection that is just ending takes no posts. That is no failure yet: the next wait says why. */
+/* A connection that is just ending takes no posts. The next wait says why. */
 int kdt_post_refused(struct kdt_job *job, const char *action, u32 ret)
 {
 	if (DAT_GET_SUBTYPE(ret) == DAT_INVALID_STATE_EP_DISCPENDING)

@@ -70,7 +70,8 @@ static u32 largest_size(const struct kdt_worker *worker)
 static int make_buffers(struct kdt_worker *worker)
 {
 	const struct kdapltest_plan *plan = worker->test->plan;
-	enum dat_mem_priv_flags to_sink = DAT_MEM_PRIV_NONE_FLAG, to_source = DAT_MEM_PRIV_NONE_FLAG;
+	enum dat_mem_priv_flags to_source = DAT_MEM_PRIV_NONE_FLAG;
+	enum dat_mem_priv_flags to_sink = DAT_MEM_PRIV_NONE_FLAG;
 	u64 most = worker->test->job->session->adapter.attr.max_lmr_block_size;
 	u64 length = largest_size(worker);
 	struct kdt_zone *zone = &worker->group.zone;
@@ -89,7 +90,8 @@ static int make_buffers(struct kdt_worker *worker)
 
 	zone->without_rmrs = true;
 	kdt_for_each_link(link, &worker->group)
-		err = err ?: kdt_buffer_init(&link->buffers[KDT_SOURCE], zone, length, 1, to_source) ?:
+		err = err ?:
+		      kdt_buffer_init(&link->buffers[KDT_SOURCE], zone, length, 1, to_source) ?:
 		      kdt_buffer_init(&link->buffers[KDT_SINK], zone, length, 1, to_sink) ?:
 		      kdt_buffer_init(&link->buffers[KDT_SCRATCH], zone, 1, 1, 0);
 	return err;
@@ -229,15 +231,18 @@ static int connect_links(struct kdt_test *test, struct limits *limits)
 	struct kdt_link *link;
 	int err = 0;
 
-	*limits = (struct limits){ largest_size(test->workers), group->links->buffers[KDT_SINK].length };
+	*limits = (struct limits){ largest_size(test->workers),
+				   group->links->buffers[KDT_SINK].length };
 	kdt_for_each_link(link, group) {
 		if (!err && !group->shape.datagram)
 			err = kdt_test_connect(test->workers, link);
 		err = err ?: describe_link(test, link, &ours);
 		if (test->server)
-			err = err ?: expect_message(test, &theirs, DESCRIBE) ?: send_message(test, &ours);
+			err = err ?: expect_message(test, &theirs, DESCRIBE) ?:
+			      send_message(test, &ours);
 		else
-			err = err ?: send_message(test, &ours) ?: expect_message(test, &theirs, DESCRIBE);
+			err = err ?: send_message(test, &ours) ?:
+			      expect_message(test, &theirs, DESCRIBE);
 		err = err ?: learn_link(test, link, &theirs, limits);
 	}
 	group->polling = test->plan->flags & KDAPLTEST_PLAN_POLL;

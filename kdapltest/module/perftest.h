@@ -10,7 +10,7 @@
 #include "histogram.h"
 #include "test.h"
 
-/* A link's buffers. An atomic's target is the sink's first word, and its result goes to the source. */
+/* A link's buffers. An atomic's target is the sink's first word; its result goes to the source. */
 enum { KDT_SOURCE, KDT_SINK, KDT_SCRATCH, KDT_PERFTEST_BUFFERS };
 
 /* What goes with one link. The counts are of this round. */

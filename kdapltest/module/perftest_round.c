@@ -17,7 +17,8 @@ static struct kdt_job *job_of(const struct kdt_round *round)
 	return round->test->job;
 }
 
-static struct dat_lmr_triplet range_of(const struct kdt_link *link, u32 buffer, u32 offset, u32 length)
+static struct dat_lmr_triplet range_of(const struct kdt_link *link, u32 buffer, u32 offset,
+				       u32 length)
 {
 	struct dat_lmr_triplet range = link->buffers[buffer].whole;
 
@@ -103,8 +104,8 @@ static int post_request(struct kdt_round *round, struct kdt_link *link, bool sig
 		ret = dat_ib_post_fetch_and_add(link->ep, 1, &local, cookie, &remote, flags);
 		break;
 	default:
-		ret = dat_ib_post_cmp_and_swap(link->ep, index, index + 1ULL, &local, cookie, &remote,
-					       flags);
+		ret = dat_ib_post_cmp_and_swap(link->ep, index, index + 1ULL, &local, cookie,
+					       &remote, flags);
 	}
 	return check_post(round, ret);
 }
@@ -127,7 +128,8 @@ static int fill_queue(struct kdt_round *round, struct kdt_link *link)
 		u64 unposted = (u64)round->count * round->group->shape.links - round->posts_made;
 		/* If no list can follow, only the completion of this one makes room. */
 		bool last = !next_list(round, flow, flow->posted + left) &&
-			    (flow->posted + left == round->count || flow->signalled == flow->completed);
+			    (flow->posted + left == round->count ||
+			     flow->signalled == flow->completed);
 
 		if (!round->window_start && unposted >= kdt_peak_window(round)) {
 			round->window_start = ktime_get_ns();
@@ -136,7 +138,8 @@ static int fill_queue(struct kdt_round *round, struct kdt_link *link)
 		round->posts_made += left;
 		while (!err && left--)
 			err = post_request(round, link, (last && !left) ||
-					   flow->posted + 1 - flow->signalled >= round->moderation, left);
+					   flow->posted + 1 - flow->signalled >= round->moderation,
+					   left);
 	}
 	return err;
 }
@@ -223,8 +226,9 @@ static int confirm_arrival(struct kdt_round *round)
 		struct dat_lmr_triplet local = range_of(link, KDT_SCRATCH, 0, 1);
 
 		round->requests_left++;
-		err = err ?: check_post(round, dat_ep_post_rdma_read(link->ep, 1, &local,
-								     kdt_cookie(link, 1), &remote, 0));
+		err = err ?:
+		      check_post(round, dat_ep_post_rdma_read(link->ep, 1, &local,
+							      kdt_cookie(link, 1), &remote, 0));
 	}
 	return err ?: wait_for_zero(round, &round->requests_left);
 }
@@ -409,15 +413,18 @@ int kdt_round_prepare(struct kdt_round *round, u32 size, u32 count)
 	kdt_for_each_link(link, round->group) {
 		struct kdt_flow *flow = &round->flows[link->index];
 
-		*flow = (struct kdt_flow){ .peer = { flow->peer[0], flow->peer[1] }, .ah = flow->ah };
+		*flow = (struct kdt_flow){ .peer = { flow->peer[0], flow->peer[1] },
+					   .ah = flow->ah };
 		err = err ?: fill_buffers(round, link);
-		while (!err && receives && flow->receives_posted < min(count, round->plan->rx_depth))
+		while (!err && receives &&
+		       flow->receives_posted < min(count, round->plan->rx_depth))
 			err = post_receive(round, link);
 	}
 	return err;
 }
 
-static void note_wrong(struct kdt_round *round, struct kdt_link *link, u32 offset, u64 expected, u64 got)
+static void note_wrong(struct kdt_round *round, struct kdt_link *link, u32 offset, u64 expected,
+		       u64 got)
 {
 	snprintf(round->wrong, sizeof(round->wrong),
 		 "wrong data at offset %u of a message of %u bytes on QP %u: expected %#llx, got %#llx",

@@ -59,7 +59,8 @@ static int prepare_link(const struct kdt_test *test, struct kdt_link *link)
 
 	for (i = 0; i < FIRST_OP && !err; i++)
 		err = kdt_buffer_init(&link->buffers[i], &link->group->zone,
-				      i == SYNC_IN || i == SYNC_OUT ? KDT_SYNC_SIZE : KDT_TABLE_SIZE,
+				      i == SYNC_IN || i == SYNC_OUT ? KDT_SYNC_SIZE :
+								      KDT_TABLE_SIZE,
 				      1, 0);
 	for (i = 0; i < test->plan->num_ops && !err; i++)
 		err = kdt_test_init_op(link, FIRST_OP + i, &test->plan->ops[i], test->server);
@@ -177,7 +178,8 @@ static int fill(struct kdt_worker *worker, u32 iteration)
 			struct kdt_buffer *buffer = &link->buffers[FIRST_OP + i];
 
 			memset(buffer->data, kdt_pattern(iteration), buffer->length);
-			if (config->corrupt_op == i + 1 && config->corrupt_offset < buffer->length &&
+			if (config->corrupt_op == i + 1 &&
+			    config->corrupt_offset < buffer->length &&
 			    iteration == test->plan->iterations - 1)
 				buffer->data[config->corrupt_offset] ^= 0xff;
 			if (buffer->access && buffer->length)
@@ -237,7 +239,8 @@ static int checkpoint(struct kdt_worker *worker, u32 iteration)
 	u32 i;
 
 	for (i = 0; i < plan->num_ops && !err; i++)
-		if (plan->ops[i].type == KDAPLTEST_OP_WRITE && !is_ours(worker->test, &plan->ops[i]))
+		if (plan->ops[i].type == KDAPLTEST_OP_WRITE &&
+		    !is_ours(worker->test, &plan->ops[i]))
 			err = verify_all(worker, i, iteration);
 	if (err || iteration + 1 == plan->iterations)
 		return err;

@@ -154,7 +154,8 @@ static int twin_post_long(struct bench_end *end, u32 connection, enum bench_op o
 	return twin_check(end->rig,
 			  dat_ep_post_rdma_write(side->eps[connection], job->segments, side->parts,
 						 no_cookie, &side->remote,
-						 job->fence ? DAT_COMPLETION_BARRIER_FENCE_FLAG : 0));
+						 job->fence ? DAT_COMPLETION_BARRIER_FENCE_FLAG :
+							      0));
 }
 
 static int twin_post_recv(struct bench_end *end)

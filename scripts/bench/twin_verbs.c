@@ -423,8 +423,8 @@ static int verbs_connect_ud(struct bench_rig *rig)
 	int err = 0;
 
 	for (struct verbs_end *side = &verbs->client; side <= &verbs->server && !err; side++) {
-		struct rdma_cm_id *id = rdma_create_id(&init_net, verbs_cm_event, verbs, RDMA_PS_UDP,
-						       IB_QPT_UD);
+		struct rdma_cm_id *id = rdma_create_id(&init_net, verbs_cm_event, verbs,
+						       RDMA_PS_UDP, IB_QPT_UD);
 
 		if (IS_ERR(id))
 			return PTR_ERR(id);
@@ -435,7 +435,8 @@ static int verbs_connect_ud(struct bench_rig *rig)
 }
 
 /* A receive is one segment, with the GRH in front. The page has room for that. */
-static int verbs_build_datagrams(struct verbs_rig *verbs, struct verbs_end *side, struct ib_qp *peer)
+static int verbs_build_datagrams(struct verbs_rig *verbs, struct verbs_end *side,
+				 struct ib_qp *peer)
 {
 	u32 size = verbs->rig->job.size, lkey = verbs->pd->local_dma_lkey;
 
@@ -450,7 +451,8 @@ static int verbs_build_datagrams(struct verbs_rig *verbs, struct verbs_end *side
 		.wr_cqe = &side->received, .sg_list = &side->recv_sge, .num_sge = 1,
 	};
 	side->sges[BENCH_SEND] = (struct ib_sge){
-		size <= VERBS_INLINE ? (uintptr_t)side->end->out : sg_dma_address(&side->out), size, lkey
+		size <= VERBS_INLINE ? (uintptr_t)side->end->out : sg_dma_address(&side->out),
+		size, lkey
 	};
 	side->datagram = (struct ib_ud_wr){
 		.wr.wr_cqe = &side->sent,
@@ -475,8 +477,8 @@ static int verbs_prepare_ud(struct bench_rig *rig)
 
 	err = verbs_create_qp(verbs, &verbs->client, client) ?:
 	      verbs_create_qp(verbs, &verbs->server, server) ?:
-	      ib_init_ah_attr_from_path(verbs->device, client->port_num, client->route.path_rec, &attr,
-					client->route.addr.dev_addr.sgid_attr);
+	      ib_init_ah_attr_from_path(verbs->device, client->port_num, client->route.path_rec,
+					&attr, client->route.addr.dev_addr.sgid_attr);
 	if (err)
 		return err;
 	ah = rdma_create_ah(verbs->pd, &attr, RDMA_CREATE_AH_SLEEPABLE);

@@ -8,7 +8,8 @@ import subprocess
 import pytest
 from testbed import TOP, build
 
-LINTERS = ["spdx", "checkpatch", "kernel-doc", "sparse", "layers", "shellcheck", "flake8", "mypy"]
+LINTERS = ["spdx", "checkpatch", "columns", "kernel-doc", "sparse", "layers", "shellcheck",
+           "flake8", "mypy"]
 
 
 @pytest.mark.parametrize("linter", LINTERS)

@@ -259,7 +259,8 @@ static void paths_are_checked_added_and_removed(void)
 
 static int refusal(const struct dat_rpc_params *params)
 {
-	struct dat_rpc_session *session = dat_rpc_connect(RIG_LIST(rig.address), params, NULL, NULL);
+	struct dat_rpc_session *session =
+		dat_rpc_connect(RIG_LIST(rig.address), params, NULL, NULL);
 
 	if (!IS_ERR(session))
 		dat_rpc_close(session);

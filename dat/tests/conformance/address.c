@@ -347,7 +347,8 @@ static void initial_namespace_is_that_of_the_plain_calls(struct kunit *test)
 	BAD_ARG(test, dat_registry_diagnose(&init_net, kit->name, NULL), 3);
 
 	BAD_ARG(test, dat_registry_watch_net(NULL, open_what_appears, watcher, &watcher->watch), 1);
-	KIT_OK(test, dat_registry_watch_net(&init_net, open_what_appears, watcher, &watcher->watch));
+	KIT_OK(test,
+	       dat_registry_watch_net(&init_net, open_what_appears, watcher, &watcher->watch));
 	KIT_UNTIL(test, atomic_read_acquire(&watcher->added));
 	KIT_OK(test, dat_registry_unwatch(watcher->watch));
 }

@@ -95,7 +95,8 @@ static void one_ep_serves_many_peers_in_order(struct kunit *test)
 		KIT_OK(test, kit_recv(peers[i], r->dst, RIG_BYTES, i));
 	}
 	for (int i = 0; i < ARRAY_SIZE(peers); i++)
-		KIT_OK(test, send_datagram(r->a, r->src, 10 + i, ahs[i], i, i < 3 ? MORE | SUPPRESS : 0));
+		KIT_OK(test,
+		       send_datagram(r->a, r->src, 10 + i, ahs[i], i, i < 3 ? MORE | SUPPRESS : 0));
 	KIT_DONE(test, r->a->request, 3);
 	for (int i = 0; i < ARRAY_SIZE(peers); i++) {
 		struct dat_event event = KIT_EVENT(test, r->b->recv, DAT_DTO_COMPLETION_EVENT);
@@ -129,7 +130,8 @@ static void segments_are_gathered_and_scattered(struct kunit *test)
 static void message_of_the_mtu_arrives_and_a_larger_one_is_refused(struct kunit *test)
 {
 	struct rig *r = datagram_rig(test);
-	struct kit_buf *from = kit_buf(r->kit, SZ_8K, KIT_LOCAL), *to = kit_buf(r->kit, SZ_8K, KIT_LOCAL);
+	struct kit_buf *from = kit_buf(r->kit, SZ_8K, KIT_LOCAL);
+	struct kit_buf *to = kit_buf(r->kit, SZ_8K, KIT_LOCAL);
 	struct dat_ep_attr attr = ep_param(test, r->a->ep).ep_attr;
 	struct dat_ib_ah *ah = ah_to(r->a, r->b);
 	u32 mtu = attr.max_message_size;
@@ -307,7 +309,8 @@ static void each_kind_of_ep_refuses_the_calls_of_the_other(struct kunit *test)
 	UNSUPPORTED(test, dat_ep_set_keepalive(r->a->ep, 1000, 1000));
 	UNSUPPORTED(test, dat_ep_dup_connect(plain->ep, r->a->ep, 1, 0, NULL, 0));
 	BAD_STATE(test, kit_dial(r->a, free_qual(r->kit)), EP_CONNECTED);
-	UNSUPPORTED(test, dat_cr_accept(request_from(plain, kit_listen(r->kit, 0)), r->a->ep, 0, NULL));
+	UNSUPPORTED(test,
+		    dat_cr_accept(request_from(plain, kit_listen(r->kit, 0)), r->a->ep, 0, NULL));
 
 	plain = kit_end(r->kit, NULL);
 	UNSUPPORTED(test, send_datagram(plain, r->src, 8, ah, 1, 0));
@@ -325,7 +328,8 @@ static void arguments_and_limits_are_checked(struct kunit *test)
 	struct kit *kit = r->kit;
 	struct dat_ep *ep;
 
-	BAD_ARG(test, dat_ib_post_send_ud(r->a->ep, attr.max_request_iov + 1, NULL, ah, NO_COOKIE, 0), 2);
+	BAD_ARG(test,
+		dat_ib_post_send_ud(r->a->ep, attr.max_request_iov + 1, NULL, ah, NO_COOKIE, 0), 2);
 	BAD_ARG(test, dat_ib_post_send_ud(r->a->ep, 1, NULL, ah, NO_COOKIE, 0), 3);
 	BAD_ARG(test, send_datagram(r->a, r->src, 8, ah, 1, UNSIGNALLED), 6);
 	for (int i = 0; i < attr.max_request_dtos; i++)
@@ -334,7 +338,8 @@ static void arguments_and_limits_are_checked(struct kunit *test)
 
 	address.qpn = cpu_to_be32(0xffffff);
 	KIT_FAILS(test, dat_ib_ud_ah_create(r->a->ep, &address, &ah), DAT_INVALID_ADDRESS);
-	address = (struct dat_ib_address){ AF_INET6, 0, cpu_to_be32(9), .qp_type = DAT_IB_QP_TYPE_UD };
+	address = (struct dat_ib_address){ AF_INET6, 0, cpu_to_be32(9),
+					   .qp_type = DAT_IB_QP_TYPE_UD };
 	KIT_FAILS(test, dat_ib_ud_ah_create(r->a->ep, &address, &ah), DAT_INVALID_ADDRESS);
 
 	BAD_HANDLE(test, dat_ep_create(kit->ia, NULL, NULL, NULL, NULL, &attr, &ep), PZ);
@@ -392,7 +397,8 @@ static void service_point_gives_out_its_eps_handle_or_says_why_not(struct kunit 
 
 	KIT_FAILS(test, dat_ib_ud_connect(r->a->ep, to, attr.conn_qual, patience, 4, "junk", &reply),
 		  DAT_INVALID_ADDRESS);
-	KIT_TRUE(test, reply.reason == DAT_END_REJECTED && !reply.ah && reply.private_data_size == 2);
+	KIT_TRUE(test, reply.reason == DAT_END_REJECTED && !reply.ah &&
+		 reply.private_data_size == 2);
 	KIT_FAILS(test, dat_ib_ud_connect(r->a->ep, to, attr.conn_qual, 50000, 0, NULL, &reply),
 		  DAT_TIMEOUT_EXPIRED);
 

@@ -128,7 +128,8 @@ static void max_ep_per_srq_is_exact(struct kunit *test)
 	if (room > REACHABLE)
 		kunit_skip(test, "%d EPs are too many: lower max_objects", room);
 	while (room--)
-		KIT_OK(test, dat_ep_create_with_srq(kit->ia, kit->pz, NULL, NULL, NULL, srq, &attr, &ep));
+		KIT_OK(test,
+		       dat_ep_create_with_srq(kit->ia, kit->pz, NULL, NULL, NULL, srq, &attr, &ep));
 	NO_ROOM(test, dat_ep_create_with_srq(kit->ia, kit->pz, NULL, NULL, NULL, srq, &attr, &ep));
 }
 

@@ -9,7 +9,8 @@ static_assert(offsetof(struct script_message, data) == SCRIPT_HEADER);
 
 static void script_listen(struct script *script, u64 index)
 {
-	struct dat_lmr_triplet room = kit_local(script->buffers, index * SCRIPT_STRIDE, SCRIPT_STRIDE);
+	struct dat_lmr_triplet room = kit_local(script->buffers, index * SCRIPT_STRIDE,
+						SCRIPT_STRIDE);
 
 	KIT_OK(script->end->kit->test, dat_ib_post_recv_ud(script->end->ep, 1, &room,
 							   kit_cookie(index), 0));
@@ -64,7 +65,8 @@ void script_expect(struct script *script, u16 op)
 	struct kunit *test = script->end->kit->test;
 
 	do {
-		struct dat_event event = KIT_EVENT(test, script->end->recv, DAT_DTO_COMPLETION_EVENT);
+		struct dat_event event = KIT_EVENT(test, script->end->recv,
+						   DAT_DTO_COMPLETION_EVENT);
 
 		script->in_length = event.event_data.dto_completion_event_data.transfered_length;
 		KIT_TRUE(test, script->in_length >= SCRIPT_HEADER);

@@ -334,7 +334,8 @@ static void fenced_write_and_bind_wait_for_the_read_before_them(struct kunit *te
 	for (int i = 0; i < 2; i++) {
 		KIT_OK(test, dat_ep_post_rdma_read(r->a->ep, 1, &local, NO_COOKIE, &from,
 						   SUPPRESS | MORE));
-		KIT_OK(test, dat_rmr_bind(rmr, &local, KIT_REMOTE, r->a->ep, kit_cookie(2), FENCE, &key));
+		KIT_OK(test,
+		       dat_rmr_bind(rmr, &local, KIT_REMOTE, r->a->ep, kit_cookie(2), FENCE, &key));
 		bind_event(r->a, 2, DAT_DTO_SUCCESS);
 	}
 }
@@ -365,7 +366,8 @@ static void region_that_fills_its_first_and_last_page_in_part_is_reached(struct 
 	u64 size = PAGE_SIZE + 200;
 	u8 *pages = kit_alloc(r->kit, 4 * PAGE_SIZE), *start = pages + PAGE_SIZE - 100;
 	struct kit_buf *window = kit_register(r->kit, start, size, KIT_ALL);
-	struct kit_buf *source = kit_register(r->kit, kit_valloc(r->kit, 2 * size) + 7, size, KIT_LOCAL);
+	struct kit_buf *source = kit_register(r->kit, kit_valloc(r->kit, 2 * size) + 7, size,
+					      KIT_LOCAL);
 
 	start[-1] = 1;
 	start[size] = 1;

@@ -44,7 +44,8 @@ static void each_manager_has_its_own_qualifiers(struct kunit *test)
 {
 	struct rig *r = ud_rig(test);
 	struct kit_listener *over_ud = kit_listen(r->kit, DAT_PSP_CONSUMER_FLAG);
-	struct kit_listener over_rdma = { r->kit, NULL, kit_evd(r->kit, DAT_EVD_CR_FLAG), over_ud->qual };
+	struct kit_listener over_rdma = { r->kit, NULL, kit_evd(r->kit, DAT_EVD_CR_FLAG),
+					  over_ud->qual };
 	struct dat_psp_attr attr = { over_ud->qual, over_rdma.evd, .cm = DAT_CM_RDMA };
 	struct kit_end *other = kit_end(r->kit, NULL);
 
@@ -212,8 +213,8 @@ static void request_is_repeated_until_the_timeout_and_then_withdrawn(struct kuni
 	KIT_EQ(test, reason_of(r->a), DAT_END_NO_LISTENER);
 
 	KIT_OK(test, dat_ep_reset(r->a->ep));
-	KIT_OK(test, dat_ep_connect(r->a->ep, (struct sockaddr *)&script->own, 4711, 100000, 0, NULL,
-				    0, 0));
+	KIT_OK(test, dat_ep_connect(r->a->ep, (struct sockaddr *)&script->own, 4711, 100000, 0,
+				    NULL, 0, 0));
 	CONN_EVENT(test, r->a, TIMED_OUT);
 	script_expect(script, REQ);
 	KIT_TRUE(test, script->in.from_id != first.from_id && script->in.psn != first.psn &&

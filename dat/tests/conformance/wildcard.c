@@ -30,7 +30,8 @@ static void service_request(void *ia_context, struct dat_ia *ia, struct dat_cr *
 
 	service.freed_in_upcall = dat_listener_free(service.listener);
 	if (dat_evd_kcreate(ia, 1, DAT_UPCALL_DISABLE, NULL, DAT_EVD_CONNECTION_FLAG, &evd) ||
-	    dat_ep_create(ia, ia_context, NULL, NULL, evd, NULL, &ep) || dat_cr_accept(cr, ep, 0, NULL))
+	    dat_ep_create(ia, ia_context, NULL, NULL, evd, NULL, &ep) ||
+	    dat_cr_accept(cr, ep, 0, NULL))
 		dat_cr_reject(cr);
 }
 

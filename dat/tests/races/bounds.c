@@ -126,7 +126,8 @@ bool race_waiting_connects(struct rig *rig)
 
 	for (unsigned int i = 0; i < race_options.count; i++)
 		if (!rig_end(rig, &end) ||
-		    !rig_dial(rig, end.ep, race_options.port, race_options.timeout_ms * USEC_PER_MSEC))
+		    !rig_dial(rig, end.ep, race_options.port,
+			      race_options.timeout_ms * USEC_PER_MSEC))
 			return false;
 	since = ktime_get();
 	for (unsigned int i = 0; i < race_options.count; i++)

@@ -270,7 +270,8 @@ bool race_cycles(struct rig *rig)
 			continue;
 		finish_deferred_frees();
 		pr_info("after %u cycles: %lu KiB of slab\n", n,
-			global_node_page_state_pages(NR_SLAB_UNRECLAIMABLE_B) * (PAGE_SIZE / SZ_1K));
+			global_node_page_state_pages(NR_SLAB_UNRECLAIMABLE_B) *
+			(PAGE_SIZE / SZ_1K));
 	}
 	return true;
 }

@@ -73,7 +73,8 @@ bool rig_open(struct rig *rig, const char *name, const char *peer)
 		return false;
 	rig->iwarp = status.transport == DAT_TRANSPORT_IWARP;
 	rig->peer = rig->address;
-	return CHECK(!peer || !inet_pton_with_scope(&init_net, AF_UNSPEC, peer, NULL, &rig->peer)) &&
+	return CHECK(!peer ||
+		     !inet_pton_with_scope(&init_net, AF_UNSPEC, peer, NULL, &rig->peer)) &&
 	       WORKS(dat_pz_create(rig->ia, &rig->pz)) && rig_register(rig, &rig->memory) &&
 	       polled_evd(rig, DAT_EVD_CR_FLAG, &rig->requests) &&
 	       WORKS(dat_psp_create_any(rig->ia, &rig->conn_qual, rig->requests,

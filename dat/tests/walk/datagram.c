@@ -128,7 +128,8 @@ static void introduce(struct walker *w)
 	if (!dat_psp_create_attr(ia->handle, &attr, &psp)) {
 		if (!dat_psp_query(psp, DAT_PSP_FIELD_ALL, &param) &&
 		    !CALL(w, dat_ib_ud_connect, walk_subject(w, ep), (struct sockaddr *)&to,
-			  param.conn_qual, walk_slip(w, 4) ? 1000 : USEC_PER_SEC, 0, NULL, &reply)) {
+			  param.conn_qual, walk_slip(w, 4) ? 1000 : USEC_PER_SEC, 0, NULL,
+			  &reply)) {
 			adopt(ep, reply.ah);
 			WRITE_ONCE(ep->ep.peer, peer);
 		}

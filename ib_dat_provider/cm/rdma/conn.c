@@ -212,7 +212,8 @@ static void ibd_rdma_established(struct ibd_rdma_conn *rc, const struct rdma_con
 	if (conn->passive)
 		ibd_conn_establish(conn, NULL, 0);
 	else
-		ibd_conn_establish(conn, reply->private_data, ibd_private_size(reply->private_data_len));
+		ibd_conn_establish(conn, reply->private_data,
+				   ibd_private_size(reply->private_data_len));
 	ibd_ep_unlock(conn->ep);
 }
 
@@ -258,7 +259,8 @@ static void ibd_rdma_rejected(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 			       "the request was refused or withdrawn");
 	} else {
 		ibd_conn_rejected(conn, reply->private_data + IBD_REJECT_MARKER_SIZE,
-				  ibd_private_size(reply->private_data_len - IBD_REJECT_MARKER_SIZE));
+				  ibd_private_size(reply->private_data_len -
+						   IBD_REJECT_MARKER_SIZE));
 	}
 }
 
@@ -311,7 +313,8 @@ static void ibd_rdma_dispatch(struct ibd_rdma_conn *rc, const struct rdma_cm_eve
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 	case RDMA_CM_EVENT_ADDR_CHANGE:
 		ibd_rdma_fail(rc, IBD_END_FAULT, event->event == RDMA_CM_EVENT_ADDR_CHANGE ?
-			      DAT_END_UNREACHABLE : DAT_END_ADAPTER_GONE, rdma_event_msg(event->event));
+			      DAT_END_UNREACHABLE : DAT_END_ADAPTER_GONE,
+			      rdma_event_msg(event->event));
 		break;
 	case RDMA_CM_EVENT_TIMEWAIT_EXIT:
 		break;

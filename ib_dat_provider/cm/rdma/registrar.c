@@ -88,7 +88,8 @@ static int ibd_registrar_request(struct ibd_registrar *reg, struct rdma_cm_id *i
 		return -ECONNREFUSED;
 
 	reg->ids[IBD_PASSIVE] = id;
-	if (ibd_id_init_qp(id, qp) || ibd_id_ready_qp(id, qp, 1, 1, NULL) || rdma_accept(id, &param))
+	if (ibd_id_init_qp(id, qp) || ibd_id_ready_qp(id, qp, 1, 1, NULL) ||
+	    rdma_accept(id, &param))
 		ibd_registrar_step(reg, false);
 	return 0;
 }
@@ -344,7 +345,7 @@ static u32 ibd_registrar_post(struct ibd_ia *ia, struct ibd_registrar *reg, stru
 	if (ibd_registrar_is_idle(reg))
 		return DAT_SUCCESS;
 
-	/* The MR is about to go, so this QP, which may still name it, cannot wait for the release. */
+	/* The MR is about to go, so this QP, which may name it, cannot wait for the release. */
 	ib_modify_qp(qp, &error, IB_QP_STATE);
 	ib_destroy_qp(qp);
 	reg->qps[IBD_ACTIVE] = NULL;

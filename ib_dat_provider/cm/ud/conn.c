@@ -213,7 +213,8 @@ u32 ibd_ud_cm_aim(struct ibd_conn *conn, const struct dat_connect *connect)
 	if (!ibd_is_roce(conn->ia->port))
 		return ibd_own_ib_address(conn->ia, exchange->manager->qpn,
 					  (void *)&conn->params.local);
-	own = (struct ibd_av){ .remote_gid = exchange->wanted.local_gid, .qpn = exchange->manager->qpn };
+	own = (struct ibd_av){ .remote_gid = exchange->wanted.local_gid,
+			       .qpn = exchange->manager->qpn };
 	ibd_av_export(&own, (void *)&conn->params.local);
 	return DAT_SUCCESS;
 }
@@ -358,7 +359,8 @@ static void ibd_exchange_hold_qp(struct ibd_exchange *exchange)
 	while (!READ_ONCE(manager->stopped) && !ibd_is_due(deadline) &&
 	       !wait_for_completion_timeout(&exchange->peer_left, HZ / 10))
 		;
-	wait_event_idle_timeout(manager->qp.port->wait, READ_ONCE(manager->stopped), IBD_PACKET_LIFE);
+	wait_event_idle_timeout(manager->qp.port->wait, READ_ONCE(manager->stopped),
+				IBD_PACKET_LIFE);
 	atomic_dec(&manager->holding);
 }
 

@@ -53,7 +53,8 @@ static bool ibd_ports_are_taken(struct ibd_manager *manager, const struct ibd_av
 {
 	struct ibd_exchange *other;
 
-	hash_for_each_possible(manager->exchanges, other, by_ports, ibd_exchange_key(av, ours, theirs))
+	hash_for_each_possible(manager->exchanges, other, by_ports,
+			       ibd_exchange_key(av, ours, theirs))
 		if (other->ours.from.port == ours && (u16)other->ours.to.port == theirs &&
 		    ibd_av_same(&other->peer->av, av))
 			return true;

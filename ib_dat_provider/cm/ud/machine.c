@@ -162,7 +162,8 @@ static struct ucm_actions ucm_await_rtu(struct ucm_machine *machine, unsigned in
 		machine->state = UCM_DREQ_RECEIVED;
 		return (struct ucm_actions){ .established = true, .outcome = UCM_DISCONNECTED };
 	case UCM_CLOSE:
-		return machine->datagram ? UCM_NOTHING : ucm_await(machine, UCM_AWAIT_DREP, UCM_DREQ);
+		return machine->datagram ? UCM_NOTHING :
+		       ucm_await(machine, UCM_AWAIT_DREP, UCM_DREQ);
 	case UCM_TIMER:
 		if (machine->resends < UCM_REP_RESENDS)
 			return ucm_resend(machine, UCM_REP);
@@ -212,7 +213,8 @@ static struct ucm_actions ucm_time_wait(struct ucm_machine *machine, unsigned in
 {
 	switch (input) {
 	case UCM_REQ:
-		return (struct ucm_actions){ .send = machine->last_word, .timer_ms = UCM_TIME_WAIT_MS };
+		return (struct ucm_actions){ .send = machine->last_word,
+					     .timer_ms = UCM_TIME_WAIT_MS };
 	case UCM_REP:
 		return ucm_answer(machine->passive ? 0 : UCM_RTU);
 	case UCM_DREQ:
@@ -243,7 +245,8 @@ struct ucm_actions ucm_step(struct ucm_machine *machine, unsigned int input)
 	case UCM_CONNECTED:
 		return ucm_connected(machine, input);
 	case UCM_DREQ_RECEIVED:
-		return input == UCM_CLOSE ? ucm_finish(machine, UCM_DREP, UCM_GOES_ON) : UCM_NOTHING;
+		return input == UCM_CLOSE ? ucm_finish(machine, UCM_DREP, UCM_GOES_ON) :
+		       UCM_NOTHING;
 	case UCM_AWAIT_DREP:
 		return ucm_await_drep(machine, input);
 	case UCM_TIME_WAIT:

@@ -25,7 +25,7 @@ enum {
 	UCM_QP_READY,
 	UCM_ACCEPT,
 	UCM_DECLINE,		/* the consumer rejects */
-	UCM_CLOSE,		/* this side is done with it, in any state, and its QP has stopped */
+	UCM_CLOSE,		/* this side is done, in any state, and its QP has stopped */
 	UCM_DATA,		/* the QP has had a packet */
 	UCM_TIMER,
 	UCM_INPUTS

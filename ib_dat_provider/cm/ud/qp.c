@@ -250,7 +250,8 @@ int ibd_cm_qp_open(struct ibd_cm_qp *qp)
 	count = qp->num_receives + qp->num_sends;
 
 	qp->wrs = kvcalloc(count, sizeof(*qp->wrs), GFP_KERNEL);
-	if (!qp->wrs || !ibd_buffers_alloc(&qp->buffers, qp->port->device, count, IBD_CM_BUFFER_SIZE))
+	if (!qp->wrs ||
+	    !ibd_buffers_alloc(&qp->buffers, qp->port->device, count, IBD_CM_BUFFER_SIZE))
 		return -ENOMEM;
 	for (u32 i = 0; i < count; i++) {
 		qp->wrs[i].cqe.done = i < qp->num_receives ? ibd_cm_receive_done : ibd_cm_send_done;

@@ -32,7 +32,8 @@ static void ibd_request_ip(union ibd_addr *addr, const struct ibd_peer *peer,
 	union ib_gid gid;
 
 	memset(addr, 0, sizeof(*addr));
-	memcpy(&gid, ibd_is_roce(peer->manager->qp.port) ? on_packet->raw : in_message, sizeof(gid));
+	memcpy(&gid, ibd_is_roce(peer->manager->qp.port) ? on_packet->raw : in_message,
+	       sizeof(gid));
 	rdma_gid2ip((struct sockaddr *)addr, &gid);
 	if (ibd_addr_is_link_local(addr))
 		addr->in6.sin6_scope_id = ifindex;
@@ -82,7 +83,8 @@ static void ibd_exchange_take_request(struct ibd_exchange *exchange, struct ibd_
 
 	if (memchr_inv(request->to.ip, 0, sizeof(request->to.ip))) {
 		ibd_request_ip(&params->local, peer, &peer->av.local_gid, request->to.ip, ifindex);
-		ibd_request_ip(&params->remote, peer, &peer->av.remote_gid, request->from.ip, ifindex);
+		ibd_request_ip(&params->remote, peer, &peer->av.remote_gid, request->from.ip,
+			       ifindex);
 	} else {
 		struct ucm_end from = request->from;
 

@@ -114,7 +114,8 @@ u32 datagram_round(struct rig *rig)
 /* Leaves a send behind, for whatever happens next to meet. */
 void datagram_leave_work(struct rig *rig)
 {
-	if (!rig_must(rig, datagram_round(rig)) || !rig_must(rig, keep_receive(&rig->datagram, rig)))
+	if (!rig_must(rig, datagram_round(rig)) ||
+	    !rig_must(rig, keep_receive(&rig->datagram, rig)))
 		return;
 	rig_must(rig, start_send(rig));
 }
@@ -186,7 +187,8 @@ u32 datagram_connect(struct rig *rig)
 	ret = dat_psp_create_attr(rig->ia, &attr, &psp);
 	if (!ret) {
 		ret = dat_ib_ud_connect(rig->datagram.ep, (struct sockaddr *)&rig->address,
-					DATAGRAM_QUAL, jiffies_to_usecs(RIG_PATIENCE), 0, NULL, &reply);
+					DATAGRAM_QUAL, jiffies_to_usecs(RIG_PATIENCE), 0, NULL,
+					&reply);
 		rig_must(rig, dat_psp_free(psp));
 	}
 	rig_must(rig, dat_evd_free(attr.evd));

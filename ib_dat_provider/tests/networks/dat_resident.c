@@ -69,7 +69,8 @@ static void site_event(void *context, const struct dat_event *event, bool more)
 	} else if (data->connect_event_data.ep_handle != site->client || dat_event_errno(event)) {
 		return;
 	}
-	dat_ep_post_rdma_write(site->client, 1, &site->local, (union dat_context){}, &site->remote, 0);
+	dat_ep_post_rdma_write(site->client, 1, &site->local, (union dat_context){},
+			       &site->remote, 0);
 }
 
 static u32 site_start(struct site *site, struct dat_ia *ia, struct dat_ia_attr *attr)

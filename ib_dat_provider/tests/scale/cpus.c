@@ -67,7 +67,8 @@ static struct driver {
 static struct seen_lock *find_lock(struct driver *driver, const struct lockdep_map *map)
 {
 	for (u32 i = 0; i < BIT(LOCK_BITS); i++) {
-		struct seen_lock *seen = &driver->locks[(hash_ptr(map, LOCK_BITS) + i) % BIT(LOCK_BITS)];
+		struct seen_lock *seen =
+			&driver->locks[(hash_ptr(map, LOCK_BITS) + i) % BIT(LOCK_BITS)];
 
 		if (!seen->map || seen->map == map)
 			return seen;
@@ -84,7 +85,8 @@ static void note_lock(void *unused, struct lockdep_map *map, unsigned int subcla
 	local_irq_save(flags);
 	seen = smp_processor_id() < CPUS ? find_lock(&drivers[smp_processor_id()], map) : NULL;
 	if (seen)
-		*seen = (struct seen_lock){ map, map->key ?: (void *)map, map->name, seen->count + 1 };
+		*seen = (struct seen_lock){ map, map->key ?: (void *)map, map->name,
+					    seen->count + 1 };
 	local_irq_restore(flags);
 }
 
@@ -118,7 +120,8 @@ static u32 drive(struct driver *driver)
 	u32 ret = DAT_SUCCESS;
 
 	for (int round = 0; round < ROUNDS && !ret; round++)
-		ret = kit_recv(driver->pair.passive, buf, 128, 0) ?: kit_send(end, buf, 128, 0, 0) ?:
+		ret = kit_recv(driver->pair.passive, buf, 128, 0) ?:
+		      kit_send(end, buf, 128, 0, 0) ?:
 		      kit_write(end, buf, remote, 0) ?: kit_read(end, buf, remote, 0) ?:
 		      poll_for(end->request, 4);
 	return ret;
@@ -187,7 +190,8 @@ static void no_lock_of_ours_is_taken_by_both_cpus(struct kunit *test)
 	WRITE_ONCE(strict_controls.instant, false);
 	KIT_OK(test, drivers[0].result ?: drivers[1].result);
 
-	for (struct seen_lock *seen = drivers[0].locks; seen < drivers[0].locks + BIT(LOCK_BITS); seen++) {
+	for (struct seen_lock *seen = drivers[0].locks; seen < drivers[0].locks + BIT(LOCK_BITS);
+	     seen++) {
 		struct seen_lock *other;
 
 		if (!seen->map || !lock_is_ours(seen))

@@ -35,7 +35,8 @@ static void slow_verb(void)
 		return;
 	reinit_completion(&scene.other_done);
 	schedule_work(&scene.other);
-	if (!wait_for_completion_timeout(&scene.other_done, scene.chosen ? OTHER_START : OTHER_WAIT))
+	if (!wait_for_completion_timeout(&scene.other_done,
+					 scene.chosen ? OTHER_START : OTHER_WAIT))
 		scene.held_up = scene.verbs;
 }
 
@@ -52,8 +53,8 @@ static u32 create_lmr(struct dat_pz *pz, enum dat_mem_priv_flags privileges, str
 	union dat_region_description region = { .for_va = scene.buffer };
 	struct dat_lmr_triplet local;
 
-	return dat_lmr_kcreate(scene.kit->ia, DAT_MEM_TYPE_VIRTUAL, region, PAGE_SIZE, pz, privileges,
-			       0, lmr, &local.lmr_context, NULL, &local.segment_length,
+	return dat_lmr_kcreate(scene.kit->ia, DAT_MEM_TYPE_VIRTUAL, region, PAGE_SIZE, pz,
+			       privileges, 0, lmr, &local.lmr_context, NULL, &local.segment_length,
 			       &local.virtual_address);
 }
 
@@ -89,7 +90,8 @@ static u32 create_connect_and_free(void)
 	struct dat_rmr *rmr;
 	struct dat_pz *pz;
 
-	return dat_pz_create(ia, &pz) ?: create_lmr(pz, KIT_ALL, &lmr) ?: dat_rmr_create(pz, &rmr) ?:
+	return dat_pz_create(ia, &pz) ?: create_lmr(pz, KIT_ALL, &lmr) ?:
+	       dat_rmr_create(pz, &rmr) ?:
 	       dat_srq_create(ia, pz, &srq_attr, &scene.srq) ?: create_evd(&evd) ?:
 	       dat_ep_create(ia, pz, evd, evd, evd, &attr, &scene.active) ?:
 	       dat_ep_create_with_srq(ia, pz, evd, evd, evd, scene.srq, &attr, &scene.passive) ?:

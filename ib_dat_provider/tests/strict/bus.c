@@ -30,7 +30,8 @@ int strict_bus_attach(struct strict_dev *dev)
 	if (spare) {
 		dev->bus_device = &spare->dev;
 	} else {
-		pdev = platform_device_register_simple(KBUILD_MODNAME, PLATFORM_DEVID_AUTO, NULL, 0);
+		pdev = platform_device_register_simple(KBUILD_MODNAME, PLATFORM_DEVID_AUTO,
+						       NULL, 0);
 		if (IS_ERR(pdev))
 			return PTR_ERR(pdev);
 		dev->bus_device = &pdev->dev;

@@ -49,7 +49,8 @@ static const struct strict_model strict_models[] = {
 		.reads_in = 128, .reads_out = 128, .atomics = true,
 	}, {
 		.name = "mlx5", .protocols = ON(ROCE) | ON(IB), MLX5,
-		.habits = HAS(LIMITS_SQ_BYTES) | HAS(FATAL_REFUSES_POSTS) | HAS(ARM_REPORTS_NOTHING),
+		.habits = HAS(LIMITS_SQ_BYTES) | HAS(FATAL_REFUSES_POSTS) |
+			  HAS(ARM_REPORTS_NOTHING),
 	}, {
 		/* With RoCE turned off, or as the representor of a virtual function. */
 		.name = "mlx5_raw", .protocols = ON(ROCE), MLX5, .habits = HAS(RAW_PORT),

@@ -167,7 +167,8 @@ bool strict_mr_register(struct strict_qp *qp, const struct strict_wqe *wqe)
 	else if ((u64)strict_mr_offset(mr, wqe->addr) + wqe->length >
 		 (u64)mr->nr_pages * mr->page_size)
 		broken = "MR longer than its page list";
-	else if (wqe->reg.access & STRICT_REMOTE_CHANGE && !(wqe->reg.access & IB_ACCESS_LOCAL_WRITE))
+	else if (wqe->reg.access & STRICT_REMOTE_CHANGE &&
+		 !(wqe->reg.access & IB_ACCESS_LOCAL_WRITE))
 		broken = "remote write without local write";
 	if (broken) {
 		strict_violation(to_strict(dev, qp->ib.device), broken);

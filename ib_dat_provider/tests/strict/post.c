@@ -48,7 +48,8 @@ static bool strict_read_is_filling(const struct strict_queue *sq, const u32 *key
 	for (u32 i = sq->done; i != sq->posted; i++) {
 		const struct strict_wqe *wqe = strict_wqe_at(sq, i);
 
-		if (strict_is_read(wqe->opcode) && wqe->length && (!key || wqe->sge[0].lkey == *key))
+		if (strict_is_read(wqe->opcode) && wqe->length &&
+		    (!key || wqe->sge[0].lkey == *key))
 			return true;
 	}
 	return false;
@@ -223,7 +224,8 @@ static int strict_queue_send(struct strict_dev *dev, struct strict_qp *qp,
 	wqe->opcode = wr->opcode;
 	wqe->flags = wr->send_flags;
 	wqe->immediate = wr->ex.imm_data;
-	broken = connected ? strict_parse_connected(qp, wqe, wr) : strict_parse_datagram(qp, wqe, wr);
+	broken = connected ? strict_parse_connected(qp, wqe, wr) :
+			     strict_parse_datagram(qp, wqe, wr);
 	if (broken)
 		return strict_violation(dev, broken);
 	strict_commit(&qp->sq);
@@ -286,7 +288,8 @@ static int strict_queue_receive(struct strict_dev *dev, struct strict_qp *qp,
 	struct strict_wqe *wqe;
 
 	if (!READ_ONCE(strict_controls.instant) &&
-	    (!qp || qp->ib.qp_type == IB_QPT_RC || (wr->num_sge > 1 && strict_is_providers(qp->ib.pd))) &&
+	    (!qp || qp->ib.qp_type == IB_QPT_RC ||
+	     (wr->num_sge > 1 && strict_is_providers(qp->ib.pd))) &&
 	    strict_verb_fails(dev, "post_recv"))
 		return -ENOMEM;
 	if (qp && qp->state == IB_QPS_RESET)

@@ -147,7 +147,8 @@ static int strict_create_qp(struct ib_qp *ibqp, struct ib_qp_init_attr *attr,
 	init_irq_work(&qp->irq, strict_qp_interrupt);
 	if (strict_is(dev, STRICT_IWARP))
 		strict_iwarp_init_qp(qp);
-	err = strict_queue_init(&qp->sq, cap->max_send_wr, cap->max_send_sge, cap->max_inline_data) ?:
+	err = strict_queue_init(&qp->sq, cap->max_send_wr, cap->max_send_sge,
+				cap->max_inline_data) ?:
 	      strict_queue_init(&qp->rq, cap->max_recv_wr, cap->max_recv_sge, 0) ?:
 	      strict_number_qp(dev, qp);
 	if (err)

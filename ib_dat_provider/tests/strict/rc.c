@@ -126,9 +126,11 @@ static struct strict_qp *strict_find_peer(struct strict_qp *qp)
 
 	if (!peer || dev->port_state != IB_PORT_ACTIVE || other->port_state != IB_PORT_ACTIVE)
 		return NULL;
-	if (peer->ib.qp_type != IB_QPT_RC || (peer->state != IB_QPS_RTR && peer->state != IB_QPS_RTS))
+	if (peer->ib.qp_type != IB_QPT_RC ||
+	    (peer->state != IB_QPS_RTR && peer->state != IB_QPS_RTS))
 		return NULL;
-	if (peer->dest_qpn != qp->ib.qp_num || other->transport->route(other, &peer->address) != dev)
+	if (peer->dest_qpn != qp->ib.qp_num ||
+	    other->transport->route(other, &peer->address) != dev)
 		return NULL;
 	return strict_pkeys_match(dev->pkeys[qp->pkey_index], other->pkeys[peer->pkey_index]) ?
 	       peer : NULL;
@@ -139,7 +141,8 @@ static u64 strict_rnr_timer_ns(u8 code)
 {
 	u32 step = code ?: 32;
 
-	return step == 1 ? 10 * NSEC_PER_USEC : (step & 1 ? 15ULL : 10ULL) * NSEC_PER_USEC << step / 2;
+	return step == 1 ? 10 * NSEC_PER_USEC :
+	       (step & 1 ? 15ULL : 10ULL) * NSEC_PER_USEC << step / 2;
 }
 
 /* Returns true while the oldest request is to be tried again, rather than fail with @status. */

@@ -84,7 +84,8 @@ static bool strict_roce_has_gid(const struct strict_dev *dev, const union ib_gid
 	return false;
 }
 
-static struct strict_dev *strict_roce_route(struct strict_dev *from, const struct strict_address *to)
+static struct strict_dev *strict_roce_route(struct strict_dev *from,
+					    const struct strict_address *to)
 {
 	struct strict_dev *dev;
 

@@ -70,7 +70,8 @@ static bool strict_set_port_info(struct strict_dev *dev, const struct ib_port_in
 	struct ib_port_info old = dev->port_info;
 	u8 mtu = info->neighbormtu_mastersmsl >> 4;
 
-	if (be16_to_cpu(info->lid) >= be16_to_cpu(IB_MULTICAST_LID_BASE) || !mtu || mtu > STRICT_MTU)
+	if (be16_to_cpu(info->lid) >= be16_to_cpu(IB_MULTICAST_LID_BASE) || !mtu ||
+	    mtu > STRICT_MTU)
 		return false;
 	dev->port_info = *info;
 	dev->port_info.clientrereg_resv_subnetto &= ~STRICT_REREGISTER;

@@ -129,7 +129,8 @@ static struct strict_outcome strict_rdma(struct strict_qp *qp, struct strict_qp 
 	struct ib_sge range = { wqe->addr, wqe->length, wqe->key };
 	struct strict_buffer remote = { .qp = peer, .sge = &range, .remote = true };
 	int access = strict_is_read(wqe->opcode) ? IB_ACCESS_REMOTE_READ :
-		     strict_is_atomic(wqe->opcode) ? IB_ACCESS_REMOTE_ATOMIC : IB_ACCESS_REMOTE_WRITE;
+		     strict_is_atomic(wqe->opcode) ? IB_ACCESS_REMOTE_ATOMIC :
+		     IB_ACCESS_REMOTE_WRITE;
 
 	if (access != IB_ACCESS_REMOTE_WRITE && !peer->ird)
 		return strict_refused(IB_WC_REM_INV_REQ_ERR, IB_EVENT_QP_REQ_ERR);
@@ -145,7 +146,8 @@ static struct strict_outcome strict_rdma(struct strict_qp *qp, struct strict_qp 
 static enum ib_wc_status strict_change_key(struct strict_qp *qp, const struct strict_wqe *wqe)
 {
 	if (wqe->opcode == IB_WR_LOCAL_INV)
-		return strict_mr_invalidate(qp, wqe->key, false) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
+		return strict_mr_invalidate(qp, wqe->key, false) ? IB_WC_SUCCESS :
+								   IB_WC_MW_BIND_ERR;
 	if (wqe->reg.status >= 0)
 		return wqe->reg.status;
 	return strict_mr_register(qp, wqe) ? IB_WC_SUCCESS : IB_WC_MW_BIND_ERR;
@@ -173,7 +175,7 @@ struct strict_outcome strict_transfer(struct strict_qp *qp, struct strict_qp *pe
 	}
 	if (!strict_buffer_of(&local, qp, wqe, fetches ? IB_ACCESS_LOCAL_WRITE : 0))
 		return strict_local(IB_WC_LOC_PROT_ERR);
-	/* On iWARP the response to a READ arrives as a tagged write, so the sink must allow those. */
+	/* On iWARP the response to a READ arrives as a tagged write, which the sink must allow. */
 	if (fetches && strict_is(dev, STRICT_IWARP) &&
 	    !strict_buffer_check(&local, wqe->num_sge, IB_ACCESS_REMOTE_WRITE)) {
 		strict_violation(dev, "READ sink without remote write access");

@@ -82,7 +82,8 @@ static int strict_destroy_ah(struct ib_ah *ibah, u32 flags)
 	return 0;
 }
 
-static struct strict_group *strict_find_group(struct strict_qp *qp, const union ib_gid *gid, u16 lid)
+static struct strict_group *strict_find_group(struct strict_qp *qp, const union ib_gid *gid,
+					      u16 lid)
 {
 	struct strict_group *group;
 
@@ -237,7 +238,8 @@ int strict_ud_execute(struct strict_qp *qp, struct strict_wqe *wqe)
 		.wqe = wqe,
 		.address = &wqe->ud.ah->address,
 		.qkey = wqe->key & STRICT_OWN_QKEY ? qp->qkey : wqe->key,
-		.pkey = dev->pkeys[qp->ib.qp_type == IB_QPT_GSI ? wqe->ud.pkey_index : qp->pkey_index],
+		.pkey = dev->pkeys[qp->ib.qp_type == IB_QPT_GSI ? wqe->ud.pkey_index :
+								  qp->pkey_index],
 	};
 
 	if (!strict_buffer_of(&datagram.payload, qp, wqe, 0) ||

@@ -103,7 +103,8 @@ static void take_request(const struct dat_cr_arrival_event_data *arrival)
 	count(REQUESTS);
 	dat_cr_query(cr, DAT_CR_FIELD_ALL, &param);
 	if (arrival->conn_qual == echo_port) {
-		check(dat_ib_ud_accept(cr, echo_ep, param.private_data_size, param.private_data, &ah),
+		check(dat_ib_ud_accept(cr, echo_ep, param.private_data_size, param.private_data,
+				       &ah),
 		      "give out the datagram EP");
 		return;
 	}
@@ -142,7 +143,8 @@ static void connection_event(enum dat_event_number number, struct dat_ep *ep)
 		if (link->leaves && numbered)
 			dat_ep_disconnect(ep, DAT_CLOSE_ABRUPT_FLAG);
 		else if (link->leaves)
-			check(dat_ep_post_rdma_write(ep, 0, NULL, (union dat_context){}, &nowhere, 0),
+			check(dat_ep_post_rdma_write(ep, 0, NULL, (union dat_context){}, &nowhere,
+						     0),
 			      "write");
 		return;
 	}
@@ -173,7 +175,8 @@ static u32 await_datagram(u32 index)
 
 static void completion_event(const struct dat_event *event)
 {
-	const struct dat_dto_completion_event_data *dto = &event->event_data.dto_completion_event_data;
+	const struct dat_dto_completion_event_data *dto =
+		&event->event_data.dto_completion_event_data;
 	u64 cookie = dto->user_cookie.as_64;
 	struct dat_lmr_triplet message = cell(cookie, dto->transfered_length);
 
@@ -201,7 +204,8 @@ static void upcall(void *context, const struct dat_event *event, bool more)
 	else if (event->event_number == DAT_DTO_COMPLETION_EVENT)
 		completion_event(event);
 	else
-		connection_event(event->event_number, event->event_data.connect_event_data.ep_handle);
+		connection_event(event->event_number,
+				 event->event_data.connect_event_data.ep_handle);
 }
 
 static int outcomes(int which)
@@ -237,7 +241,8 @@ static int connect_many(const struct sockaddr *peer, u32 port, u32 many)
 
 static u32 start_echo(u32 port)
 {
-	struct dat_psp_attr listen = { port, evd, .cm = DAT_CM_UD, .service_type = DAT_IB_SERVICE_TYPE_UD };
+	struct dat_psp_attr listen = { port, evd, .cm = DAT_CM_UD,
+				       .service_type = DAT_IB_SERVICE_TYPE_UD };
 	union dat_region_description where = { .for_va = memory };
 	struct dat_ep_attr attr;
 	struct dat_lmr *lmr;
@@ -275,14 +280,17 @@ static int command_set(const char *line, const struct kernel_param *param)
 	if (sscanf(line, "echo %u", &port) == 1)
 		return dat_errno(start_echo(port));
 	if (sysfs_streq(line, "send"))
-		return dat_errno(dat_ib_post_send_ud(echo_ep, 0, NULL, greeted.ah, (union dat_context){},
+		return dat_errno(dat_ib_post_send_ud(echo_ep, 0, NULL, greeted.ah,
+						     (union dat_context){},
 						     DAT_COMPLETION_SUPPRESS_FLAG));
 	if (sscanf(line, "connect %63s %u %u", text, &port, &many) == 3)
-		return parse_peer(text, &peer) ?: connect_many((struct sockaddr *)&peer, port, many);
+		return parse_peer(text, &peer) ?:
+		       connect_many((struct sockaddr *)&peer, port, many);
 	if (sscanf(line, "greet %63s %u", text, &port) != 2 || parse_peer(text, &peer))
 		return -EINVAL;
 	return dat_errno(dat_ib_ud_connect(echo_ep, (struct sockaddr *)&peer, port,
-					   PATIENCE_S * USEC_PER_SEC, sizeof(first), &first, &greeted));
+					   PATIENCE_S * USEC_PER_SEC, sizeof(first), &first,
+					   &greeted));
 }
 
 static int command_get(char *page, const struct kernel_param *param)

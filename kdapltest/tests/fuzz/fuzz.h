@@ -22,7 +22,8 @@ static inline void assert_runnable(const struct kdapltest_plan *plan)
 		       (__u64)plan->threads * plan->endpoints <= KDT_MAX_ENDPOINTS);
 	if (plan->test == KDAPLTEST_PERFTEST)
 		assert(plan->endpoints && plan->perftest.first_size && plan->perftest.post_list &&
-		       plan->perftest.post_list <= plan->perftest.tx_depth && plan->perftest.rx_depth &&
+		       plan->perftest.post_list <= plan->perftest.tx_depth &&
+		       plan->perftest.rx_depth &&
 		       plan->perftest.last_size <= KDT_MAX_OP_BYTES);
 }
 

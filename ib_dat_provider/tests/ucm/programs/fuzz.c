@@ -18,7 +18,8 @@ static void take_message(const __u8 *data, size_t size)
 	assert(message.op >= UCM_REQ && message.op < UCM_OPS && message.psn <= UCM_PSN_MASK);
 	assert(message.size <= UCM_MAX_DATA && UCM_HEADER_SIZE + message.size <= size);
 	if (message.op <= UCM_REP)
-		assert(message.mtu >= 1 && message.mtu <= 5 && message.from.id && message.from.qpn > 1);
+		assert(message.mtu >= 1 && message.mtu <= 5 && message.from.id &&
+		       message.from.qpn > 1);
 
 	assert(ucm_decode(&again, buffer, ucm_encode(&message, buffer)));
 	assert(!memcmp(&again, &message, sizeof(message)));

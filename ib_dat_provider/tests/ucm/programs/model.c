@@ -151,7 +151,8 @@ static long next_event(void)
 	for (int i = 0; i < num_packets; i++)
 		next = earlier(next, packets[i].due);
 	for (struct side *side = sides; side < sides + 2; side++)
-		next = earlier(earlier(earlier(next, side->timer), side->answer_at), side->close_at);
+		next = earlier(earlier(earlier(next, side->timer), side->answer_at),
+			       side->close_at);
 	return next;
 }
 
