@@ -29,6 +29,7 @@
 struct ibd_mapper {
 	struct ibd_map *map;
 	size_t max_run;
+	bool for_mr;		/* it may be cut into any number of runs */
 	bool stand_ins;
 };
 
@@ -164,6 +165,7 @@ static bool ibd_map_run(struct ibd_mapper *mapper, struct ibd_run *run)
 	unsigned long offset = offset_in_page(run->addr);
 	struct ibd_map *map = mapper->map;
 	struct device *dev = map->device->dma_device;
+	unsigned long attrs = DMA_ATTR_SKIP_CPU_SYNC;
 	struct ibd_stand_in *stand_in;
 	dma_addr_t addr;
 
@@ -181,9 +183,12 @@ static bool ibd_map_run(struct ibd_mapper *mapper, struct ibd_run *run)
 			return false;
 		page = stand_in->page;
 	}
+	/* ibd_map_create() has another try to come. */
+	if (mapper->for_mr && mapper->max_run > PAGE_SIZE)
+		attrs |= DMA_ATTR_NO_WARN;
 	addr = dma_map_page_attrs(dev, page, run->has_stand_in ? 0 : offset,
 				  run->has_stand_in ? PAGE_SIZE : run->length,
-				  DMA_BIDIRECTIONAL, DMA_ATTR_SKIP_CPU_SYNC);
+				  DMA_BIDIRECTIONAL, attrs);
 	if (dma_mapping_error(dev, addr))
 		return false;
 	run->addr = run->has_stand_in ? addr + offset : addr;
@@ -197,25 +202,25 @@ static size_t ibd_max_run(struct ib_device *device)
 	return ib_uses_virt_dma(device) ? SIZE_MAX : dma_max_mapping_size(device->dma_device);
 }
 
-static u32 ibd_map_fill(struct ibd_map *map, enum dat_mem_type type,
-			union dat_region_description region, u64 length, bool stand_ins)
+static u32 ibd_map_fill(struct ibd_mapper *mapper, enum dat_mem_type type,
+			union dat_region_description region, u64 length)
 {
-	struct ibd_mapper mapper = { map, ibd_max_run(map->device), stand_ins };
+	struct ibd_map *map = mapper->map;
 	bool good;
 
 	map->count = 0;
 	map->length = 0;
 	if (type == DAT_MEM_TYPE_VIRTUAL)
-		good = ibd_map_add_virtual(&mapper, region.for_va, length);
+		good = ibd_map_add_virtual(mapper, region.for_va, length);
 	else if (type == DAT_MEM_TYPE_PHYSICAL)
-		good = ibd_map_add_pages(&mapper, region.for_array, length);
+		good = ibd_map_add_pages(mapper, region.for_array, length);
 	else
-		good = ibd_map_add_list(&mapper, region.for_pointer, length);
+		good = ibd_map_add_list(mapper, region.for_pointer, length);
 	if (!good)
 		return IBD_BAD_MEMORY;
 
 	for (; map->mapped < map->count; map->mapped++)
-		if (!ibd_map_run(&mapper, &map->runs[map->mapped]))
+		if (!ibd_map_run(mapper, &map->runs[map->mapped]))
 			return DAT_OUT_OF(MEMORY);
 	if (map->needs_sync)
 		ibd_map_sync(map, 0, map->length, false);
@@ -245,19 +250,19 @@ static u32 ibd_map_alias(struct ibd_map *map, u32 count)
 }
 
 /* The linear map is contiguous. So it breaks only at the largest mapping, and for two stand-ins. */
-static u32 ibd_max_runs(struct ibd_ia *ia, enum dat_mem_type type,
+static u32 ibd_max_runs(size_t max_run, enum dat_mem_type type,
 			union dat_region_description region, u32 pages)
 {
 	if (type != DAT_MEM_TYPE_VIRTUAL || is_vmalloc_addr(region.for_va))
 		return pages;
-	return min_t(size_t, pages,
-		     pages / max_t(size_t, ibd_max_run(ia->device) / PAGE_SIZE / 2, 1) + 3);
+	return min_t(size_t, pages, pages / max_t(size_t, max_run / PAGE_SIZE / 2, 1) + 3);
 }
 
 static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
-			union dat_region_description region, u64 length, bool for_mr,
-			struct ibd_map **made)
+			union dat_region_description region, u64 length, size_t max_run,
+			bool for_mr, struct ibd_map **made)
 {
+	struct ibd_mapper mapper = { .max_run = max_run, .for_mr = for_mr };
 	struct scatterlist first;
 	u64 pages = length;
 	struct ibd_map *map;
@@ -277,7 +282,7 @@ static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 	if (pages > ia->limits.pages)
 		return DAT_FAILURE(LENGTH_ERROR);
 
-	max_runs = ibd_max_runs(ia, type, region, pages);
+	max_runs = ibd_max_runs(max_run, type, region, pages);
 	map = kvzalloc(struct_size(map, runs, max_runs), GFP_KERNEL);
 	if (!map)
 		return DAT_OUT_OF(MEMORY);
@@ -285,10 +290,12 @@ static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 	map->lead = lead;
 	map->max_runs = max_runs;
 	map->users = 1;
-	ret = ibd_map_fill(map, type, region, length, false);
+	mapper.map = map;
+	ret = ibd_map_fill(&mapper, type, region, length);
 	if (!ret && map->moved && for_mr) {
 		ibd_map_unmap(map);
-		ret = ibd_map_fill(map, type, region, length, true);
+		mapper.stand_ins = true;
+		ret = ibd_map_fill(&mapper, type, region, length);
 	}
 	if (!ret && ibd_has_quirk(ia, SEGMENTS_NEED_KERNEL_ADDRESS) && map->count > 1 && !map->cpu)
 		ret = ibd_map_alias(map, pages);
@@ -303,7 +310,12 @@ static u32 ibd_map_make(struct ibd_ia *ia, enum dat_mem_type type,
 u32 ibd_map_create(struct ibd_ia *ia, enum dat_mem_type type, union dat_region_description region,
 		   u64 length, struct ibd_map **made)
 {
-	return ibd_map_make(ia, type, region, length, true, made);
+	u32 ret = ibd_map_make(ia, type, region, length, ibd_max_run(ia->device), true, made);
+
+	/* Bounce buffers that are mostly free may yet have no gap that a long run fits in. */
+	if (ret == DAT_OUT_OF(MEMORY))
+		ret = ibd_map_make(ia, type, region, length, PAGE_SIZE, true, made);
+	return ret;
 }
 
 void ibd_map_put(struct ibd_map *map)
@@ -469,7 +481,8 @@ u32 ibd_ia_dma_map(struct dat_object *obj, void *buffer, u64 length, u64 *dma_ad
 	if (is_vmalloc_addr(buffer))
 		return DAT_BAD_ARG(2);
 	/* The consumer gets one address, so no page can be taken out for a stand-in. */
-	ret = ibd_map_make(ia, DAT_MEM_TYPE_VIRTUAL, region, length, false, &map);
+	ret = ibd_map_make(ia, DAT_MEM_TYPE_VIRTUAL, region, length, ibd_max_run(ia->device),
+			   false, &map);
 	if (ret)
 		return ret == IBD_BAD_MEMORY ? DAT_BAD_ARG(2) : ret;
 	if (map->count > 1) {

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-only
-"""What a machine with many CPUs needs of the provider."""
+"""What a large, busy machine needs of the provider."""
 
 import re
 
@@ -9,7 +9,7 @@ TRACING = "t=/sys/kernel/tracing; mountpoint -q $t || mount -t tracefs none $t; 
 
 
 @pytest.mark.on("debug/strict", slow=["debug/ib@mlx5"])
-def test_threads_and_cpus_stay_out_of_each_others_way(guest, kunit, request):
+def test_threads_cpus_and_mappings_stay_out_of_each_others_way(guest, kunit, request):
     guest.run("rmmod dat_kit", check=False)
     guest.load("dat_kit", ia=guest.ia, slow=request.config.getoption("slow"))
     kunit("dat_scale")
