@@ -24,6 +24,10 @@ def await_writes(guest):
 def test_no_acknowledged_write_is_lost_to_a_cut_link_or_a_reloaded_server(pair):
     server, client = pair
     jobs = {"inline": "--bs=4k --offset=0 --rate=256k", "rdma": "--bs=32k --offset=128m --rate=1m"}
+    # A link refuses packets while it gets or loses a qdisc, so that is done while it is idle.
+    # On rxe a refused answer to a connect would fail the management QP for good.
+    qdisc = "tc qdisc {} dev $LINK root netem loss {}%".format
+    server.run(f"modprobe sch_netem; {qdisc('add', 0)}")
     serve(server, ram_disk(server, 640))
     client.load("datblk", server=server.addr, io_timeout=3, reconnect_timeout=600)
     # Each block is written once, so no later write can hide a lost one.
@@ -32,8 +36,7 @@ def test_no_acknowledged_write_is_lost_to_a_cut_link_or_a_reloaded_server(pair):
         " --output-format=json --output=report "
         + " ".join(f"--name={name} {job}" for name, job in jobs.items()))
 
-    for cut, restore in (("tc qdisc add dev $LINK root netem loss 100%",
-                          lambda: server.run("tc qdisc del dev $LINK root")),
+    for cut, restore in ((qdisc("change", 100), lambda: server.run(qdisc("change", 0))),
                          ("rmmod datblk_server", lambda: serve(server, "/dev/ram0"))):
         await_writes(client)
         losses = client.log().count("connection lost")
@@ -52,6 +55,8 @@ def test_no_acknowledged_write_is_lost_to_a_cut_link_or_a_reloaded_server(pair):
         checks.append(f"--name=check {jobs[job['jobname']].partition(' --rate')[0]}"
                       f" --size={job['write']['io_bytes']}")
     server.run(f"{FIO} --filename=/dev/ram0 --rw=read {' '.join(checks)}")
+    client.unload("datblk")
+    server.run("rmmod datblk_server; rdma link delete $DEVICE; tc qdisc del dev $LINK root")
 
 
 @pytest.mark.slow
