@@ -205,27 +205,41 @@ def test_io_goes_on_while_each_of_two_paths_is_deleted_or_silent(pair, second):
                " tc qdisc del dev net-rxe root; tc qdisc del dev net-siw root")
 
 
+def takeover_time(guest, name):
+    """Deletes an adapter under reads. Returns None if no call was waiting on its path just then."""
+    await_paths(guest)
+    trace = guest.run(f"""set -e; t=/sys/kernel/tracing
+        mountpoint -q $t || mount -t tracefs none $t; echo >$t/trace
+        echo kdapl:dat_rpc_link kdapl:dat_rpc_send kdapl:dat_rpc_answered >$t/set_event
+        for n in 1 2 3 4; do
+            dd if={DISK} of=/dev/null bs=4k count=300 iflag=direct & readers="$readers $!"
+        done
+        rdma link delete {name}0; for reader in $readers; do wait $reader; done
+        echo >$t/set_event; cat $t/trace
+        rdma link add {name}0 type {name} netdev net-{name}""").stdout
+    lost, link = re.search(r"([\d.]+): dat_rpc_link: link=(\d+) LOST", trace).groups()
+    if trace.count(f"dat_rpc_send: link={link} ") == trace.count(f"dat_rpc_answered: link={link} "):
+        print(f"{name}: no call was lost")
+        return None
+    fenced = re.search(rf"link={link} FENCED(?s:.*?) ([\d.]+): dat_rpc_answered", trace)
+    assert fenced, f"calls were lost, and none was answered after a fence:\n{trace[-4000:]}"
+    return float(fenced[1]) - float(lost)
+
+
 @pytest.mark.on("6.12/rxe+siw", icount=True)
 def test_the_other_path_takes_over_within_a_tenth_of_a_second(guest):
     """The clock counts instructions, so this is a bound on work and on timers."""
     both = ",".join(guest.ports[name].addr for name in ("rxe", "siw"))
     serve(guest, ram_disk(guest), address=both)
     guest.load("datblk", server=both)
-    await_paths(guest)
     for name in "rxe", "siw":
-        trace = guest.run(f"""set -e; t=/sys/kernel/tracing
-            mountpoint -q $t || mount -t tracefs none $t; echo >$t/trace
-            echo kdapl:dat_rpc_link kdapl:dat_rpc_answered >$t/set_event
-            for n in 1 2 3 4; do
-                dd if={DISK} of=/dev/null bs=4k count=300 iflag=direct & readers="$readers $!"
-            done
-            rdma link delete {name}0; wait $readers; echo >$t/set_event; cat $t/trace
-            rdma link add {name}0 type {name} netdev net-{name}""").stdout
-        lost, link = re.search(r"([\d.]+): dat_rpc_link: link=(\d+) LOST", trace).groups()
-        fenced = re.search(rf"link={link} FENCED(?s:.*?) ([\d.]+): dat_rpc_answered", trace)
-        print(f"{name}: lost calls were answered after {float(fenced[1]) - float(lost):.4f} s")
-        assert float(fenced[1]) - float(lost) < 0.1
-        await_paths(guest)
+        # Only a removal that catches a call has anything to measure. The first such one counts.
+        times = (takeover_time(guest, name) for _ in range(10))
+        seconds = next((time for time in times if time is not None), None)
+        assert seconds is not None, f"no removal of {name}0 caught a call"
+        print(f"{name}: lost calls were answered after {seconds:.4f} s")
+        assert seconds < 0.1
+    await_paths(guest)
 
 
 @pytest.mark.on(slow=["6.12/rxe"], memory=400, append="slub_debug=- swiotlb=noforce")
