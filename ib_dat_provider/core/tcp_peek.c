@@ -70,6 +70,12 @@ bool ibd_tcp_peek_peer_has_closed(const struct ibd_tcp_peek *peek)
 	return sk && sock_flag(sk, SOCK_DONE);
 }
 
+/* Has the driver released the socket? There must be one. Any context. */
+bool ibd_tcp_peek_driver_has_closed(const struct ibd_tcp_peek *peek)
+{
+	return sock_flag(peek->sock, SOCK_DEAD);
+}
+
 /* There must be a socket. */
 bool ibd_tcp_peek_peer_has_sent(const struct ibd_tcp_peek *peek)
 {

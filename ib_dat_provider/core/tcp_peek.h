@@ -17,6 +17,7 @@ void ibd_tcp_peek_open(struct ibd_tcp_peek *peek, struct net *net, const union i
 void ibd_tcp_peek_close(struct ibd_tcp_peek *peek);
 void ibd_tcp_peek_wake_reader(const struct ibd_tcp_peek *peek);
 bool ibd_tcp_peek_peer_has_closed(const struct ibd_tcp_peek *peek);
+bool ibd_tcp_peek_driver_has_closed(const struct ibd_tcp_peek *peek);
 bool ibd_tcp_peek_peer_has_sent(const struct ibd_tcp_peek *peek);
 bool ibd_tcp_peek_awaits_ack(const struct ibd_tcp_peek *peek);
 u32 ibd_tcp_peek_progress(const struct ibd_tcp_peek *peek);

@@ -24,6 +24,17 @@
 /* A send queue that is no deeper than this is never refused for its size. */
 #define IBD_MODEST_DEPTH	1024
 
+/*
+ * Is the error that siw is reporting only the peer's orderly close? A real fault makes the peer
+ * close too, but siw then releases the socket before it reports. After an orderly close the
+ * release waits for a lock that the reporting thread holds.
+ */
+static bool ibd_qp_error_is_close(const struct ibd_qp *qp)
+{
+	return ibd_has_quirk(qp, CLOSE_FAILS_SEND) && ibd_tcp_peek_peer_has_closed(&qp->peek) &&
+	       !ibd_tcp_peek_driver_has_closed(&qp->peek);
+}
+
 /* This runs in a hard interrupt or under the driver's locks, and even after a detach. */
 static void ibd_qp_event(struct ib_event *event, void *context)
 {
@@ -38,8 +49,7 @@ static void ibd_qp_event(struct ib_event *event, void *context)
 		break;
 	case IB_EVENT_QP_FATAL:
 	case IB_EVENT_QP_REQ_ERR:
-		if (ibd_has_quirk(qp, CLOSE_FAILS_SEND) &&
-		    ibd_tcp_peek_peer_has_closed(&qp->peek)) {
+		if (ibd_qp_error_is_close(qp)) {
 			ibd_qp_notify(qp, IBD_QP_PEER_CLOSED);
 			break;
 		}

@@ -104,11 +104,16 @@ def test_connects_to_an_unused_address_leave_nothing(guest, attempts):
 
 
 @pytest.mark.on("6.12/siw", fresh=True)
-def test_a_close_that_overtakes_the_response_to_a_read_breaks_nothing(guest):
-    """Each cycle ends with a read, and all else runs before siw's thread has finished that."""
+def test_a_close_that_overtakes_siws_thread_neither_makes_nor_hides_a_break(guest):
+    """All else runs before siw's thread has finished its response to a read, or its refusal."""
     guest.run("""set -e
         echo full >/sys/kernel/debug/sched/preempt
         for thread in $(pgrep siw_tx); do chrt --idle -p 0 $thread; done
         echo 0 >/sys/devices/system/cpu/cpu1/online""")
     guest.load("dat_races", ia=guest.ia, scenario="cycles", count=500, settle_ms=0)
     assert "broke" not in guest.log()
+    guest.unload("dat_races")
+
+    for refusals in range(1, 11):
+        run(guest, "broken_transfers")
+        assert guest.log().count("broke: QP request error") == refusals
