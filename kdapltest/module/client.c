@@ -74,12 +74,14 @@ static void run(struct attempt *attempt)
 	    negotiate(attempt, &first_qualifier))
 		return;
 
-	/* The control link stays: closing it could flush the reply, and end that server. */
+	/* The server closes the control link first: our close could fail its reply, and end it. */
 	kdt_emit(job, KDAPLTEST_RECORD_STARTED, NULL, 0);
 	if (attempt->test) {
 		attempt->test->first_qualifier = first_qualifier;
 		attempt->test->control = attempt->control.links;
 		attempt->test->ops->run(attempt->test);
+	} else {
+		kdt_link_linger(attempt->control.links, jiffies + KDT_LINGER);
 	}
 }
 

@@ -115,7 +115,7 @@ int kdt_link_fail_silent(struct kdt_link *link, const char *what);
 int kdt_link_receive(struct kdt_link *link, const char *what);
 void kdt_link_linger(struct kdt_link *link, unsigned long deadline);
 
-/* How long the side that spoke last leaves the other to disconnect first. */
+/* How long one side leaves the other to disconnect first. */
 #define KDT_LINGER	(2 * HZ)
 
 #endif /* KDT_GROUP_H */

@@ -95,7 +95,7 @@ static int decode_command(struct client *client)
 	return problem ? kdt_fail(&client->job, "%s", problem) : 0;
 }
 
-/* For a reply that nothing follows. The client leaves as soon as it has it. */
+/* For a reply that nothing follows. A client of -T Q waits for our disconnect. */
 static void reply_and_part(struct client *client)
 {
 	struct kdt_link *link = client->control.links;
@@ -104,8 +104,10 @@ static void reply_and_part(struct client *client)
 	/* The client's own job may have stopped, and what happens now fails nothing. */
 	kdt_job_init(&farewell, client->job.session, client->server->job);
 	client->control.zone.job = &farewell;
-	if (!kdt_link_send(link, REPLY, "our reply to be sent"))
+	if (!kdt_link_send(link, REPLY, "our reply to be sent")) {
+		dat_ep_disconnect(link->ep, DAT_CLOSE_GRACEFUL_FLAG);
 		kdt_link_linger(link, jiffies + KDT_LINGER);
+	}
 	client->control.zone.job = &client->job;
 }
 

@@ -90,6 +90,21 @@ def test_a_dapltest_server(guest):
     run_cases(guest, "kdapltest", "dapltest")
 
 
+@needs_dapltest
+@pytest.mark.on("6.12/siw", fresh=True)
+def test_a_slow_dapltest_server_stops_without_an_error(guest):
+    """siw fails the server's reply if the client closes before the server has run again."""
+    guest.run("""set -e
+        modprobe rdma_ucm
+        echo full >/sys/kernel/debug/sched/preempt
+        echo 0 >/sys/devices/system/cpu/cpu1/online""")
+    for _ in range(8):
+        server = serve(guest, program="dapltest")
+        guest.run("chrt --all-tasks --idle -p 0 $(pgrep -x dapltest)")
+        stop(guest, server)
+        assert not TROUBLE.search(server.output), server
+
+
 @pytest.mark.on("6.12/siw")
 @pytest.mark.parametrize("times", [5, pytest.param(200, marks=pytest.mark.slow)])
 def test_a_read_into_two_segments_ends_on_iwarp(guest, times):
