@@ -47,7 +47,8 @@ def test_broken_transfers_keep_their_cookies_and_the_first_error(guest):
     run(guest, "broken_transfers")
     lines = re.findall(r"ib_dat_provider: connection to \S+ broke: (.*)", guest.log())
     assert 1 <= len(lines) <= 2 and not [line for line in lines if "flush" in line]
-    assert guest.transport == "siw" or "remote access error" in lines
+    # The reader is only flushed on siw, and on rxe if the peer's disconnect overtakes its refusal.
+    assert "remote access error" in lines or "with DAT_DTO_ERR_FLUSHED" in report(guest)
 
 
 @on_siw
